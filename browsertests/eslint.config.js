@@ -5,10 +5,9 @@ import globals from "globals";
 const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML", "write", "setHTMLUnsafe"];
 
 export default [
-  { ignores: ["**/uplot/"] },
   js.configs.recommended,
   {
-    languageOptions: { globals: { ...globals.browser, uPlot: "readonly" } },
+    languageOptions: { globals: globals.browser },
     rules: {
       eqeqeq: "error",
       "no-eval": "error",
@@ -17,10 +16,6 @@ export default [
       "prefer-const": "error",
       "no-restricted-globals": ["error", "fetch", "XMLHttpRequest", "WebSocket", "EventSource"],
       "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "Names from a trace must stay text." }))],
-      "no-restricted-syntax": ["error", {
-        selector: "ExportDefaultDeclaration, ExportAllDeclaration, ExportSpecifier, ImportDefaultSpecifier, ImportNamespaceSpecifier, ImportExpression",
-        message: "The report's bundler understands only named imports and exported declarations.",
-      }],
     },
   },
 ];

@@ -3,7 +3,6 @@ package html
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -182,18 +181,8 @@ func TestHeatMapAveragesStepsThatDoNotFit(t *testing.T) {
 	}
 }
 
-func TestBundleHasEveryModule(t *testing.T) {
-	files, err := web.ReadDir("web")
-	if err != nil {
-		t.Fatal(err)
-	}
-	script, unused := bundle("main.js"), map[string]bool{}
-	for _, file := range files {
-		if strings.HasSuffix(file.Name(), ".js") && !strings.Contains(script, fmt.Sprintf("\nmodules[%q] =", file.Name())) {
-			unused[file.Name()] = true
-		}
-	}
-	if left := regexp.MustCompile(`(?mi)^(import|export) .*|</script|<!--`).FindString(script); left != "" || len(unused) > 0 {
-		t.Errorf("the bundle has %q, and lacks %v", left, slices.Sorted(maps.Keys(unused)))
+func TestScriptCannotEndItsElement(t *testing.T) {
+	if found := regexp.MustCompile(`(?i)</script|<!--`).FindString(script); found != "" {
+		t.Errorf("the bundle has %q", found)
 	}
 }

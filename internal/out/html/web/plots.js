@@ -1,5 +1,6 @@
 // The charts that uPlot draws: step times, by number and by batch size, and the memory curve.
 
+import uPlot from "uplot";
 import { font, onKeys, readout } from "./canvas.js";
 import { choice, el, onWidth } from "./dom.js";
 import { bytes, count, duration, instant } from "./format.js";
