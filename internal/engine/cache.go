@@ -174,22 +174,32 @@ func indexBytes(x *index.Index) int64 {
 
 // trim drops idle entries until the cache is within its budget.
 func (c *cache) trim() {
+	for c.dropOldestOver(c.budget) {
+	}
+}
+
+// dropOldest drops the idle entry that was used longest ago, and reports whether there was one.
+func (c *cache) dropOldest() bool { return c.dropOldestOver(0) }
+
+func (c *cache) dropOldestOver(budget int64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.bytes > c.budget {
-		var oldest *entry
-		var oldestKey cacheKey
-		for key, e := range c.entries {
-			if e.users == 0 && (oldest == nil || e.lastUse < oldest.lastUse) {
-				oldest, oldestKey = e, key
-			}
-		}
-		if oldest == nil {
-			return
-		}
-		c.bytes -= oldest.bytes
-		delete(c.entries, oldestKey)
+	if c.bytes <= budget {
+		return false
 	}
+	var oldest *entry
+	var oldestKey cacheKey
+	for key, e := range c.entries {
+		if e.users == 0 && (oldest == nil || e.lastUse < oldest.lastUse) {
+			oldest, oldestKey = e, key
+		}
+	}
+	if oldest == nil {
+		return false
+	}
+	c.bytes -= oldest.bytes
+	delete(c.entries, oldestKey)
+	return true
 }
 
 // forget drops what only this job could use, and what it kept over the budget.

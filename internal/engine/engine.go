@@ -22,6 +22,7 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
+	"github.com/kinetrace/kinetrace/internal/engine/job"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
@@ -29,13 +30,17 @@ import (
 type Engine struct {
 	config Config
 	cache  *cache
+	memory *job.Memory
 }
 
 // Config holds what all of an engine's requests share.
 type Config struct {
 	// CacheBytes is how much memory may go to keeping traces open between
-	// requests. A program that makes one request leaves it 0.
+	// requests. A program that makes one request leaves it 0; a server can give
+	// DefaultCacheBytes. Kept traces also give way when another needs their room.
 	CacheBytes int64
+	// MemoryBytes is the heap within which workers load traces. 0 means what is available.
+	MemoryBytes int64
 	// Remote holds what s3:// paths name. Without one, they are an error.
 	Remote source.Remote
 	Plugins
@@ -54,8 +59,12 @@ type Plugins struct {
 
 // New returns an engine with no trace open.
 func New(config Config) *Engine {
-	return &Engine{config: config, cache: newCache(config.CacheBytes)}
+	c := newCache(config.CacheBytes)
+	return &Engine{config: config, cache: c, memory: job.NewMemory(config.MemoryBytes, c.dropOldest)}
 }
+
+// DefaultCacheBytes returns half of the memory that the process may use.
+func DefaultCacheBytes() int64 { return job.MemoryLimit() / 2 }
 
 // A Caller is what a front end supplies besides the request. Every field is optional.
 type Caller struct {

@@ -40,6 +40,8 @@ type OpenOptions struct {
 	EveryFile bool
 	// Microbatches keeps the profiler's own steps where gradients accumulate over several.
 	Microbatches bool
+	// KeepsTraces says that the summaries hold their traces. The job is refused if those do not fit in memory.
+	KeepsTraces bool
 }
 
 // Open finds a job's files, and reads none of them. The job can be used while ctx lasts.
@@ -51,6 +53,7 @@ func (s *Session) Open(ctx context.Context, input Input, options OpenOptions) (*
 	}
 	files, err := s.findFiles(ctx, input.Paths, job.Options{
 		Reread: options.Reread || options.Revisit, AnyRuns: options.AnyRuns, EveryFile: options.EveryFile, WithoutCaptures: !options.EveryFile,
+		KeepsTraces: options.KeepsTraces,
 		// A trace that is kept must serve any later request.
 		OmitLaunchFlows: options.OmitLaunchFlows && s.engine.config.CacheBytes == 0,
 	})
@@ -72,7 +75,7 @@ func (s *Session) findFiles(ctx context.Context, paths []string, options job.Opt
 		return nil, Usagef("missing PATH")
 	}
 	options.Jobs, options.Stdin, options.Progress, options.Remote = s.Cores, s.Stdin, s.Progress, s.Remote()
-	options.Seen = s.recorders.note
+	options.Seen, options.Memory = s.recorders.note, s.engine.memory
 	return job.Open(ctx, paths, options)
 }
 

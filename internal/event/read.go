@@ -23,6 +23,8 @@ type ReadOptions struct {
 	OmitLaunchFlows bool
 	// Progress, if set, is told roughly how many bytes of the file have been read.
 	Progress func(bytes int64)
+	// Loaded, if set, is told by Load what the trace holds so far. It may pause the read, or end it with an error.
+	Loaded func(events int, bytes int64) error
 }
 
 // Cores returns how many cores may work on the file.
@@ -43,7 +45,12 @@ type Reader func(ctx context.Context, in Input, b *Builder) error
 func Load(ctx context.Context, file source.File, options ReadOptions, read Reader, amendments ...Amendment) (*Trace, error) {
 	options.Text = false
 	t := &Trace{extraCores: make(chan struct{}, options.Cores()-1)}
-	b := newBuilder(options, t.addPage)
+	b := newBuilder(options, func(p *Page) error {
+		if err := t.addPage(p); err != nil || options.Loaded == nil {
+			return err
+		}
+		return options.Loaded(t.Len(), t.Bytes()+int64(p.dictionary.Size()))
+	})
 	meta, err := b.run(ctx, file, read)
 	if err != nil {
 		return nil, err

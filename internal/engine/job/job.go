@@ -39,6 +39,10 @@ type Options struct {
 	AnyRuns bool
 	// OmitLaunchFlows is passed on to the importer.
 	OmitLaunchFlows bool
+	// Memory is shared by the jobs of a process. If nil, the job has one of its own.
+	Memory *Memory
+	// KeepsTraces says that the workers' values hold their traces, so that waiting frees no memory.
+	KeepsTraces bool
 	// Seen, if set, is told of each trace that has been read.
 	Seen func(*event.Meta)
 }
@@ -78,6 +82,9 @@ func Open(ctx context.Context, paths []string, options Options) (*Job, error) {
 // FromFiles is Open for files that are already at hand.
 func FromFiles(files []source.File, options Options) *Job {
 	options.Jobs = cmp.Or(options.Jobs, runtime.GOMAXPROCS(0))
+	if options.Memory == nil {
+		options.Memory = NewMemory(0, nil)
+	}
 	set := &source.Set{Files: files}
 	return &Job{options: options, set: set, files: files, bundles: newOpener(set, options)}
 }

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -86,29 +87,61 @@ func ReadEach[T any](ctx context.Context, j *Job, read ReadFunc[T], take func(in
 	return context.Cause(working)
 }
 
-// each calls work for every file, sharing the cores among them.
+// each calls work for every file, sharing the cores and the memory among them.
 func (j *Job) each(ctx context.Context, work func(i int, options event.ReadOptions)) {
-	var total int64
+	w := &workers{Options: j.options}
 	for _, file := range j.files {
-		total += file.Size
+		w.total += file.Size
 	}
-	var next, done atomic.Int64
+	var next atomic.Int64
 	var group sync.WaitGroup
-	workers := min(j.options.Jobs, len(j.files))
-	for range workers {
+	count := w.Memory.workers(min(w.Jobs, len(j.files)))
+	for worker := range count {
+		cores := (w.Jobs + worker) / count
 		group.Go(func() {
 			for i := int(next.Add(1)) - 1; i < len(j.files) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				options := event.ReadOptions{Jobs: j.options.Jobs / workers, OmitLaunchFlows: j.options.OmitLaunchFlows}
-				if j.options.Progress != nil {
-					var reported int64
-					options.Progress = func(bytes int64) {
-						j.options.Progress(done.Add(bytes-reported), total)
-						reported = bytes
-					}
-				}
-				work(i, options)
+				var c claim
+				work(i, w.readOptions(ctx, j.files[i], cores, &c))
+				w.finished.Add(1)
+				w.Memory.end(&c)
 			}
 		})
 	}
 	group.Wait()
+}
+
+// workers is what those of one pass over a job share.
+type workers struct {
+	Options
+	total    int64        // bytes
+	done     atomic.Int64 // bytes
+	finished atomic.Int64 // files
+}
+
+// readOptions follow the reading of one file, to report progress and to claim memory.
+func (w *workers) readOptions(ctx context.Context, file source.File, cores int, c *claim) event.ReadOptions {
+	var read int64
+	return event.ReadOptions{
+		Jobs: cores, OmitLaunchFlows: w.OmitLaunchFlows,
+		Progress: func(bytes int64) {
+			if w.Progress != nil {
+				w.Progress(w.done.Add(bytes-read), w.total)
+			}
+			read = bytes
+		},
+		Loaded: func(events int, bytes int64) error {
+			share := 1.0
+			if 0 < read && read < file.Size {
+				share = float64(read) / float64(file.Size)
+			}
+			more := stillNeeded(events, bytes, share)
+			fits, err := w.Memory.revise(ctx, c, more)
+			// The first trace always runs, as it does for any other command.
+			if err == nil && !fits && w.KeepsTraces && w.finished.Load() > 0 && !w.Memory.holds(more) {
+				return Fatal(fmt.Errorf("this command holds all its traces at once, and %s does not fit beside the others in the %d MB of memory available; "+
+					"choose some with --ranks, or export them and query the Parquet files", file.Path, w.Memory.limit()/1e6))
+			}
+			return err
+		},
+	}
 }

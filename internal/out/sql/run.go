@@ -18,7 +18,7 @@ func Run(ctx context.Context, s *engine.Session, request *engine.Query) (*table.
 	if err := Check(ctx, request.SQL); err != nil {
 		return nil, err
 	}
-	j, err := s.Open(ctx, request.Input, engine.OpenOptions{AnyRuns: true, Microbatches: true})
+	j, err := s.Open(ctx, request.Input, engine.OpenOptions{AnyRuns: true, Microbatches: true, KeepsTraces: true})
 	if err != nil {
 		return nil, err
 	}
