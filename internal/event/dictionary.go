@@ -1,6 +1,7 @@
 package event
 
 import (
+	"hash/maphash"
 	"slices"
 	"strconv"
 	"sync"
@@ -17,7 +18,7 @@ type Dictionary struct {
 	lanes         []Lane
 	shapeIDs      map[string]uint32
 	laneIDs       map[Lane]uint32
-	size          int64
+	size          atomic.Int64 // grows with every entry
 }
 
 // entries is a snapshot of a dictionary. The dictionary only appends, so a
@@ -40,17 +41,27 @@ func newDictionary() *Dictionary {
 }
 
 // Size returns roughly how much memory the dictionary holds.
-func (d *Dictionary) Size() int64 {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.size
-}
+func (d *Dictionary) Size() int64 { return d.size.Load() }
 
 // Name returns the id of an event's name.
-func (d *Dictionary) Name(text string) uint32 { return d.internIn(&d.names, text) }
+func (d *Dictionary) Name(text string) uint32 {
+	return internIn(d, &d.names, text, maphash.String(hashSeed, text))
+}
+
+// NameOfBytes is Name for text that the caller will overwrite.
+func (d *Dictionary) NameOfBytes(text []byte) uint32 {
+	return internIn(d, &d.names, text, maphash.Bytes(hashSeed, text))
+}
 
 // Value returns the id of a value, given as compact JSON.
-func (d *Dictionary) Value(json string) uint32 { return d.internIn(&d.values, json) }
+func (d *Dictionary) Value(json string) uint32 {
+	return internIn(d, &d.values, json, maphash.String(hashSeed, json))
+}
+
+// ValueOfBytes is Value for text that the caller will overwrite.
+func (d *Dictionary) ValueOfBytes(json []byte) uint32 {
+	return internIn(d, &d.values, json, maphash.Bytes(hashSeed, json))
+}
 
 // CellValue returns the value that a cell stands for.
 func (d *Dictionary) CellValue(c Cell) Value {
@@ -65,13 +76,14 @@ func (d *Dictionary) cell(v Value) Cell {
 	return InternedCell(d.Value(v.JSON()))
 }
 
-func (d *Dictionary) internIn(set *stringSet, text string) uint32 {
-	hash := hashOf(text)
+var hashSeed = maphash.MakeSeed()
+
+func internIn[T string | []byte](d *Dictionary, set *stringSet, text T, hash uint64) uint32 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	id, isNew := set.add(text, hash)
+	id, isNew := addString(set, text, uint32(hash))
 	if isNew {
-		d.size += int64(len(text) + EntryOverhead)
+		d.size.Add(int64(len(text) + EntryOverhead))
 	}
 	return id
 }
@@ -123,7 +135,7 @@ func intern[K comparable, E any](d *Dictionary, ids map[K]uint32, list *[]E, key
 		id = uint32(len(*list))
 		ids[key] = id
 		*list = append(*list, entry())
-		d.size += int64(size + EntryOverhead)
+		d.size.Add(int64(size + EntryOverhead))
 	}
 	return id
 }

@@ -68,6 +68,7 @@ type Page struct {
 
 	dictionary *Dictionary
 	entries    entries
+	sealedSize int64 // the dictionary's, no later than entries was taken
 }
 
 // A TextSpan locates an event in Page.Text.
@@ -79,7 +80,12 @@ func (p *Page) Reset() {
 }
 
 // Seal makes the events added so far readable, with all that d holds by now.
-func (p *Page) Seal(d *Dictionary) { p.dictionary, p.entries = d, d.snapshot() }
+func (p *Page) Seal(d *Dictionary) {
+	// A snapshot takes the lock that all cores share.
+	if size := d.Size(); p.dictionary != d || p.sealedSize != size {
+		p.dictionary, p.entries, p.sealedSize = d, d.snapshot(), size
+	}
+}
 
 // Dictionary returns the one that the page was sealed with.
 func (p *Page) Dictionary() *Dictionary { return p.dictionary }

@@ -166,11 +166,13 @@ type readOptions struct {
 	Jobs            int
 	OmitLaunchFlows bool
 	piece           int64
+	portable        bool
 }
 
 func (o readOptions) reader() (*reader, event.ReadOptions) {
 	r := newReader()
 	r.pieceSize = cmp.Or(o.piece, r.pieceSize)
+	r.vectorised = r.vectorised && !o.portable
 	return r, event.ReadOptions{Jobs: o.Jobs, OmitLaunchFlows: o.OmitLaunchFlows}
 }
 

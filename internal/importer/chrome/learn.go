@@ -1,6 +1,9 @@
 package chrome
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
@@ -80,7 +83,7 @@ func (p *predictor) learn(object []byte) bool {
 		return false
 	}
 	if p.trieSize > maxTrieSize {
-		p.root.next, p.trieSize = nil, 0
+		p.root.next, p.trieSize, p.forks = nil, 0, nil
 	}
 	e, from := &p.root, 0
 	for _, h := range holes {
@@ -89,7 +92,9 @@ func (p *predictor) learn(object []byte) bool {
 	e = p.extend(e, object[from:], roleEnd)
 	if e.ending == nil {
 		shape := p.dictionary.Shape(l.phase, l.category, l.fields)
-		e.ending = &ending{shape: shape, layout: l, isIrregular: l.isIrregular() || shape.HasQuirks}
+		// All that is wrong with an allocation is its duration, if it has one.
+		hasQuirks := shape.HasQuirks && (shape.Kind != event.Memory || l.timed)
+		e.ending = &ending{shape: shape, layout: l, isIrregular: l.isIrregular() || hasQuirks}
 		p.trieSize += len(holes)
 	}
 	return true
@@ -120,9 +125,28 @@ func (p *predictor) promote(parent *edge, text []byte, r role) *edge {
 	}
 	if found == nil {
 		p.trieSize++
+		if parent.next != nil && parent.next.sibling == nil {
+			p.forks = append(p.forks, parent)
+		}
 		// With a mask of 0 no text gives the word 1, so last matches no number yet.
 		found = &edge{literal: literalOf(text), role: r, salt: uint32(p.trieSize) * spread, last: number{word: 1}}
 	}
 	found.sibling, parent.next = parent.next, found
 	return found
+}
+
+// favourCommonEdges moves the edges that have matched most to the front of their siblings.
+func (p *predictor) favourCommonEdges() {
+	var room [maxSiblings + 1]*edge
+	for _, parent := range p.forks {
+		siblings := room[:0]
+		for e := parent.next; e != nil; e = e.sibling {
+			siblings = append(siblings, e)
+		}
+		slices.SortStableFunc(siblings, func(a, b *edge) int { return cmp.Compare(a.hits, b.hits) })
+		parent.next = nil
+		for _, e := range siblings {
+			e.sibling, parent.next, e.hits = parent.next, e, e.hits-e.hits/4
+		}
+	}
 }

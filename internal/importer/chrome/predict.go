@@ -19,25 +19,31 @@ import (
 // names. So every byte is either validated, or equal to one that was. If no edge
 // matches, the scanner validates the event in full and adds its layout (learn.go).
 type predictor struct {
-	dictionary    *event.Dictionary
-	normaliser    *event.Normaliser
-	root          edge // its next is the first edge of each layout
-	trieSize      int
-	recentNames   uint32 // a hash of the last few names: the context of the next
-	names, values texts
-	lanes         [1024]laneGuess
+	dictionary  *event.Dictionary
+	normaliser  *event.Normaliser
+	root        edge // its next is the first edge of each layout
+	trieSize    int
+	forks       []*edge // those after which several edges can follow
+	recentNames uint32  // a hash of the last few names: the context of the next
+	knownLanes  map[laneCells]uint32
 
 	// The event being read.
 	columns [roleCount]uint64 // by role: nanoseconds, or a cell
 	cells   []byte
+	context uint32 // a hash of its name and the texts since
 	ending  *ending
+
+	names, values texts
+	lanes         [1 << laneBits]laneGuess
 }
 
 // An edge is a stretch of literal text, and what to do after it.
 type edge struct {
 	literal
 	role    role
+	digits  uint8  // of the integer that the vector code last met here
 	salt    uint32 // mixed into the context, so that each edge has its own guesses
+	hits    uint32 // how often it has matched of late
 	next    *edge  // the first edge that can follow
 	sibling *edge  // the edge to try if this one does not match
 	last    number
@@ -93,20 +99,27 @@ type ending struct {
 	isIrregular bool
 }
 
+type laneCells struct{ pid, tid event.Cell }
+
 type laneGuess struct {
-	pid, tid event.Cell
-	lane     uint32
+	laneCells
+	lane uint32
 }
+
+const (
+	laneBits      = 11
+	maxKnownLanes = 1 << 17
+)
 
 const (
 	noTime     = math.MinInt64
 	notANumber = noTime + 1 // a "dur" that is null, or text
 	spread     = 0x9e3779b1 // a multiplier that mixes bits well
+	nameShift  = 11         // so that three names make a context
 )
 
 func newPredictor(d *event.Dictionary) *predictor {
-	p := &predictor{dictionary: d, normaliser: event.NewNormaliser(d)}
-	p.names.known, p.values.known = map[string]textID{}, map[string]textID{}
+	p := &predictor{dictionary: d, normaliser: event.NewNormaliser(d), knownLanes: map[laneCells]uint32{}}
 	p.names.forget()
 	p.values.forget()
 	none := d.Lane(event.Lane{})
@@ -120,51 +133,59 @@ func newPredictor(d *event.Dictionary) *predictor {
 // known, and returns the position after it. Otherwise it returns 0 and leaves
 // out as it was. The text in buf must be followed by windowPadding.
 func (p *predictor) match(buf []byte, at int, out *event.Page) int {
-	if cap(out.Cells)-len(out.Cells) < (maxFields+1)*event.CellPadding {
-		out.Cells = list.Grow(out.Cells, (maxFields+1)*event.CellPadding)
-	}
-	clear(p.columns[:])
-	p.cells, p.columns[roleStart] = out.Cells, -noTime
-	var context uint32
+	p.begin(out)
 	for e := &p.root; ; {
 		e, at = p.follow(e, buf, at)
-		if e == nil {
+		switch {
+		case e == nil:
 			return 0
-		}
-		switch e.role {
-		case roleEnd:
+		case e.role == roleEnd:
 			p.finish(e.ending, out)
 			return at
-		case roleStart, roleDuration:
-			var ns int64
-			ns, at = readOddTime(buf, at, e.role)
-			p.columns[e.role] = uint64(ns)
-		case roleName:
-			guess := p.names.guess(p.recentNames + e.salt)
-			var name event.Cell
-			if last := &p.names.all[*guess]; last.isAt(buf, at) {
-				name, at = last.cell, at+len(last.raw)
-			} else {
-				name, at = p.readName(buf, at, guess)
-			}
-			p.columns[roleName] = uint64(name >> event.CellShift)
-			p.recentNames = p.recentNames<<11 ^ uint32(name>>event.CellShift)
-			context = p.recentNames
-		default:
-			guess := p.values.guess(context + e.salt)
-			var c event.Cell
-			if last := &p.values.all[*guess]; last.isAt(buf, at) {
-				c, at = last.cell, at+len(last.raw)
-			} else {
-				c, at = p.readValue(buf, at, guess)
-			}
-			p.put(e.role, c)
-			context = context*spread + uint32(c)
 		}
-		if at == 0 {
+		if at = p.readHole(e, buf, at); at == 0 {
 			return 0
 		}
 	}
+}
+
+// cellRoom is the most that the cells of one event can take.
+const cellRoom = (maxFields + 1) * event.CellPadding
+
+func (p *predictor) begin(out *event.Page) {
+	if cap(out.Cells)-len(out.Cells) < cellRoom {
+		out.Cells = list.Grow(out.Cells, cellRoom)
+	}
+	clear(p.columns[:])
+	p.cells, p.columns[roleStart], p.context = out.Cells, -noTime, 0
+}
+
+// readHole reads the value after an edge, whatever it is, and returns the
+// position after it, or 0.
+func (p *predictor) readHole(e *edge, buf []byte, at int) (end int) {
+	var c event.Cell
+	switch e.role {
+	case roleStart, roleDuration:
+		var ns int64
+		ns, end = readOddTime(buf, at, e.role)
+		p.columns[e.role] = uint64(ns)
+	case roleName:
+		guess := p.names.guess(p.recentNames + e.salt)
+		if c, end = p.names.match(*guess, buf, at); end == 0 {
+			c, end = p.readName(buf, at, guess)
+		}
+		p.columns[roleName] = uint64(c >> event.CellShift)
+		p.recentNames = p.recentNames<<nameShift ^ uint32(c>>event.CellShift)
+		p.context = p.recentNames
+	default:
+		guess := p.values.guess(p.context + e.salt)
+		if c, end = p.values.match(*guess, buf, at); end == 0 {
+			c, end = p.readValue(buf, at, guess)
+		}
+		p.put(e.role, c)
+		p.context = p.context*spread + uint32(c)
+	}
+	return end
 }
 
 // follow walks on from an edge for as long as the values are plain numbers. It
@@ -185,6 +206,7 @@ func (p *predictor) follow(e *edge, buf []byte, at int) (*edge, int) {
 			}
 		}
 		at += e.size
+		e.hits++
 		if e.role == roleNone {
 			continue
 		}
@@ -264,17 +286,30 @@ func (p *predictor) put(r role, c event.Cell) {
 }
 
 func (p *predictor) finish(end *ending, out *event.Page) {
-	pid, tid := event.Cell(p.columns[rolePid]), event.Cell(p.columns[roleTid])
-	lane := &p.lanes[uint32(pid>>event.CellShift*31+tid>>event.CellShift)*spread>>22]
-	if lane.pid != pid || lane.tid != tid {
-		d := p.dictionary
-		*lane = laneGuess{pid, tid, d.Lane(event.Lane{Pid: idOf(d.CellValue(pid)), Tid: idOf(d.CellValue(tid))})}
+	cells := laneCells{event.Cell(p.columns[rolePid]), event.Cell(p.columns[roleTid])}
+	lane := &p.lanes[uint32(cells.pid>>event.CellShift*31+cells.tid>>event.CellShift)*spread>>(32-laneBits)]
+	if lane.laneCells != cells {
+		*lane = laneGuess{cells, p.laneOf(cells)}
 	}
 	out.Rows = list.Append(out.Rows, event.Row{})
 	r := &out.Rows[len(out.Rows)-1]
 	r.Start, r.Duration, r.Name = int64(p.columns[roleStart]), int64(p.columns[roleDuration]), uint32(p.columns[roleName])
 	r.Lane, r.Shape, r.Cells = lane.lane, end.shape.ID, uint32(len(out.Cells))
 	out.Cells, p.ending = out.Cells[:len(p.cells)], end
+}
+
+// laneOf asks the dictionary, which other cores share, only about a new lane.
+func (p *predictor) laneOf(cells laneCells) uint32 {
+	lane, known := p.knownLanes[cells]
+	if !known {
+		if len(p.knownLanes) == maxKnownLanes {
+			clear(p.knownLanes)
+		}
+		d := p.dictionary
+		lane = d.Lane(event.Lane{Pid: idOf(d.CellValue(cells.pid)), Tid: idOf(d.CellValue(cells.tid))})
+		p.knownLanes[cells] = lane
+	}
+	return lane
 }
 
 var (

@@ -121,9 +121,10 @@ func TestRandomDamageKeepsTheInvariants(t *testing.T) {
 }
 
 // checkInvariants holds any text to what every read promises: split and serial
-// reads agree, invalid JSON is called damaged, and the rewritten file is strict
-// JSON with the same events that needs no further repair.
+// reads agree, as do vector and portable code, invalid JSON is called damaged, and the
+// rewritten file is strict JSON with the same events that needs no further repair.
 func checkInvariants(t *testing.T, text []byte) {
+	checkTwinsAgree(t, text)
 	events, meta, err := tryRead(t, text, serial)
 	splitEvents, splitMeta, splitErr := tryRead(t, text, readOptions{Jobs: 2, piece: int64(len(text)/7 + 1)})
 	if fmt.Sprint(err) != fmt.Sprint(splitErr) || !slices.Equal(events, splitEvents) || !reflect.DeepEqual(meta, splitMeta) {

@@ -13,6 +13,7 @@ import (
 	"io"
 
 	"github.com/kinetrace/kinetrace/internal/codec/source"
+	"github.com/kinetrace/kinetrace/internal/codec/vector"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
@@ -25,6 +26,7 @@ func Read(ctx context.Context, in event.Input, b *event.Builder) error {
 type reader struct {
 	pieceSize  int64  // of a plain file that is read on several cores
 	keepHalves bool   // end events keep their own text when they become slices
+	vectorised bool   // the assembly may run
 	opened     func() // called, if set, once the text before the events is read
 
 	builder  *event.Builder
@@ -36,7 +38,7 @@ type reader struct {
 }
 
 func newReader() *reader {
-	return &reader{pieceSize: 2<<20 - 16<<10, pairs: pairs{open: map[event.Lane][]openSlice{}}}
+	return &reader{pieceSize: 2<<20 - 16<<10, vectorised: vector.AVX2, pairs: pairs{open: map[event.Lane][]openSlice{}}}
 }
 
 func (r *reader) read(ctx context.Context, in event.Input, b *event.Builder) error {
@@ -100,7 +102,7 @@ func (r *reader) readEvents(ctx context.Context, stream *source.Stream) error {
 
 func (r *reader) newScanner() *scanner {
 	return &scanner{
-		builder: r.builder, keepText: r.options.Text, omitFlows: r.options.OmitLaunchFlows,
+		builder: r.builder, vectorised: r.vectorised, keepText: r.options.Text, omitFlows: r.options.OmitLaunchFlows,
 		bare: r.document.bare, loose: r.document.loose,
 	}
 }

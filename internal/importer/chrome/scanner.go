@@ -35,19 +35,21 @@ func (b *block) reset() {
 type scanner struct {
 	*predictor
 	window
-	builder   *event.Builder
-	keepText  bool
-	omitFlows bool
-	bare      bool    // the event array is the whole document
-	loose     bool    // and has no brackets: commas are optional, and it ends with the file
-	separator literal // what last lay between two events, with the second's brace
-	scratch   []byte  // an event that is not in the window, padded
+	builder    *event.Builder
+	vectorised bool
+	keepText   bool
+	omitFlows  bool
+	bare       bool    // the event array is the whole document
+	loose      bool    // and has no brackets: commas are optional, and it ends with the file
+	separator  literal // what last lay between two events, with the second's brace
+	scratch    []byte  // an event that is not in the window, padded
 }
 
 // scan replaces the contents of out by the events that start before the
 // offset stop.
 func (s *scanner) scan(out *block, stop int64) error {
 	s.use(s.builder.Dictionary())
+	s.favourCommonEdges()
 	out.reset()
 	for out.state == arrayOpen && s.offset() < stop {
 		s.readPredicted(out, int(min(stop-s.base, int64(len(s.buf)))))
@@ -78,11 +80,12 @@ func (s *scanner) readPredicted(out *block, stop int) {
 	}
 	shift := len(out.Text) - s.pos
 	for s.pos < stop {
-		rows, cells := len(out.Rows), len(out.Cells)
-		end := s.match(buf, s.pos, &out.Page)
+		end := s.matchMany(buf, stop, shift, &out.Page)
 		if end == 0 {
 			return
 		}
+		rows := len(out.Rows) - 1
+		cells := out.Rows[rows].Cells
 		next := end + s.separator.size - 1
 		if s.separator.size == 0 || s.separator.differs(textAt(buf, end)) {
 			next = s.findNext(buf, end)

@@ -3,49 +3,110 @@ package chrome
 import (
 	"bytes"
 	"encoding/binary"
-	"math"
+	"hash/maphash"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
-// A text is a string, array or other value as the file spells it, with the
-// cell that stands for it.
-type text struct {
-	raw  string
-	cell event.Cell
-}
-
-// texts recognises the values that a scanner has met before. Equal bytes need
-// no validating, decoding or interning.
+// texts recognises the strings, arrays and other values that a scanner has met
+// before. Equal bytes need no validating, decoding or interning. It holds no
+// pointers, however many texts there are.
 type texts struct {
+	// For each text, the arena has its cell, its size, and its bytes as the file
+	// spells them. At least windowPadding bytes of capacity are spare.
+	arena []byte
+	// slots is an open-addressed table, at most half full, of hashes above textIDs.
+	slots   []uint64
+	count   int
+	scratch []byte
 	guesses [1 << guessBits]textID // the value last met in each context
-	all     []text
-	known   map[string]textID
-	size    int
 }
 
-// A textID is a position in texts.all, whose first entry matches nothing. It is
-// short so that the guesses stay in the processor's cache.
-type textID uint16
-
-func (t *texts) forget() {
-	clear(t.guesses[:])
-	clear(t.known)
-	t.all, t.size = append(t.all[:0], text{}), 0
-}
+// A textID is a position in texts.arena. No text has the position 0.
+type textID uint32
 
 const (
 	guessBits    = 14
+	textSizeAt   = 8
+	textBytesAt  = 12
 	maxTextCache = 8 << 20
+	maxTexts     = 1 << 15 // so that the slots stay in the processor's cache
 )
+
+var textSeed = maphash.MakeSeed()
+
+func (t *texts) forget() {
+	if t.count > 0 {
+		clear(t.guesses[:])
+		clear(t.slots)
+	} else {
+		t.arena, t.slots = make([]byte, 1, 4<<10), make([]uint64, 256)
+	}
+	t.arena, t.count = t.arena[:1], 0
+}
 
 func (t *texts) guess(context uint32) *textID { return &t.guesses[context*spread>>(32-guessBits)] }
 
-func (t *text) isAt(buf []byte, at int) bool {
-	end := at + len(t.raw)
-	return end > at && end < len(buf) && string(buf[at:end]) == t.raw && !continuesNumber[buf[end]]
+func (t *texts) cell(id textID) event.Cell {
+	return event.Cell(binary.LittleEndian.Uint64(t.arena[id:]))
+}
+
+func (t *texts) raw(id textID) []byte {
+	return t.arena[id+textBytesAt:][:binary.LittleEndian.Uint32(t.arena[id+textSizeAt:])]
+}
+
+// match returns the cell and the end of a text if it is the value at buf[at:].
+// Position 0 means failure, here and below.
+func (t *texts) match(id textID, buf []byte, at int) (c event.Cell, end int) {
+	if id == 0 {
+		return 0, 0
+	}
+	raw := t.raw(id)
+	end = at + len(raw)
+	if end >= len(buf) || string(buf[at:end]) != string(raw) || continuesNumber[buf[end]] {
+		return 0, 0
+	}
+	return t.cell(id), end
+}
+
+func (t *texts) find(raw []byte) (id textID, hash uint32) {
+	hash = uint32(maphash.Bytes(textSeed, raw))
+	for at := hash; ; at++ {
+		slot := t.slots[at&uint32(len(t.slots)-1)]
+		if slot == 0 || uint32(slot>>32) == hash && string(t.raw(textID(slot))) == string(raw) {
+			return textID(slot), hash
+		}
+	}
+}
+
+func (t *texts) remember(raw []byte, hash, interned uint32) textID {
+	if t.count == maxTexts || t.count > 0 && len(t.arena)+len(raw) > maxTextCache {
+		t.forget()
+	}
+	if t.count++; 2*t.count > len(t.slots) {
+		old := t.slots
+		t.slots = make([]uint64, 4*len(old))
+		for _, slot := range old {
+			t.place(slot)
+		}
+	}
+	id := textID(len(t.arena))
+	t.arena = list.Grow(t.arena, textBytesAt+len(raw)+windowPadding)
+	t.arena = binary.LittleEndian.AppendUint64(t.arena, uint64(event.InternedCell(interned)))
+	t.arena = append(binary.LittleEndian.AppendUint32(t.arena, uint32(len(raw))), raw...)
+	t.place(uint64(hash)<<32 | uint64(id))
+	return id
+}
+
+func (t *texts) place(slot uint64) {
+	for at := slot >> 32; slot != 0; at++ {
+		if free := &t.slots[at&uint64(len(t.slots)-1)]; *free == 0 {
+			*free = slot
+			return
+		}
+	}
 }
 
 func valueSpan(buf []byte, at int) (jsonscan.Span, bool) {
@@ -54,52 +115,48 @@ func valueSpan(buf []byte, at int) (jsonscan.Span, bool) {
 	return jsonscan.Span{Start: at, End: end}, status == jsonscan.OK
 }
 
-// lookUp finds the extent of the value at buf[at:] and, if it was met before,
-// its entry. Position 0 means that it is not JSON, here and below.
-func (t *texts) lookUp(buf []byte, at int) (found textID, span jsonscan.Span) {
+// lookUp finds the extent of the value at buf[at:] and, if it was met before, its id.
+func (t *texts) lookUp(buf []byte, at int) (found textID, span jsonscan.Span, hash uint32) {
+	var quoted jsonscan.Span
 	if buf[at] == '"' {
 		// Only valid strings are known, so a hit needs no validation.
-		end := at + 2 + bytes.IndexByte(buf[at+1:], '"')
-		if found, ok := t.known[string(buf[at:end])]; ok {
-			return found, jsonscan.Span{Start: at, End: end}
+		quoted = jsonscan.Span{Start: at, End: at + 2 + bytes.IndexByte(buf[at+1:], '"')}
+		if found, hash = t.find(quoted.Of(buf)); found != 0 {
+			return found, quoted, hash
 		}
 	}
 	span, ok := valueSpan(buf, at)
 	if !ok {
-		return 0, jsonscan.Span{}
+		return 0, jsonscan.Span{}, 0
 	}
-	return t.known[string(span.Of(buf))], span
-}
-
-func (t *texts) remember(raw string, id uint32) textID {
-	t.size += len(raw) + event.EntryOverhead
-	if t.size > maxTextCache || len(t.all) > math.MaxUint16 {
-		t.forget()
+	if span != quoted {
+		found, hash = t.find(span.Of(buf))
 	}
-	found := textID(len(t.all))
-	t.known[raw], t.all = found, list.Append(t.all, text{raw, event.InternedCell(id)})
-	return found
+	return found, span, hash
 }
 
 func (p *predictor) readName(buf []byte, at int, guess *textID) (name event.Cell, end int) {
-	found, span := p.names.lookUp(buf, at)
+	found, span, hash := p.names.lookUp(buf, at)
 	if span.End == 0 {
 		return 0, 0
 	}
 	if found == 0 {
-		raw := string(span.Of(buf))
-		found = p.names.remember(raw, p.dictionary.Name(nameOf(raw)))
+		raw := span.Of(buf)
+		found = p.names.remember(raw, hash, p.dictionary.NameOfBytes(nameOf(raw)))
 	}
 	*guess = found
-	return p.names.all[found].cell, span.End
+	return p.names.cell(found), span.End
 }
 
 // nameOf decodes a name. One that is no string stands for itself.
-func nameOf(json string) string {
-	if json[0] == '"' {
-		return jsonscan.Unquote(json)
+func nameOf(json []byte) []byte {
+	switch {
+	case json[0] != '"':
+		return json
+	case bytes.IndexByte(json, '\\') < 0:
+		return json[1 : len(json)-1]
 	}
-	return json
+	return []byte(jsonscan.Unquote(string(json)))
 }
 
 func (p *predictor) readValue(buf []byte, at int, guess *textID) (c event.Cell, end int) {
@@ -108,20 +165,22 @@ func (p *predictor) readValue(buf []byte, at int, guess *textID) (c event.Cell, 
 	if end > 0 {
 		return c, end
 	}
-	found, span := p.values.lookUp(buf, at)
+	t := &p.values
+	found, span, hash := t.lookUp(buf, at)
 	if span.End == 0 {
 		return 0, 0
 	}
 	if found == 0 {
-		raw := string(span.Of(buf))
+		raw := span.Of(buf)
 		compact := raw
 		if raw[0] == '[' || raw[0] == '{' {
-			compact = event.ParseValue(span.Of(buf)).JSON()
+			t.scratch = jsonscan.AppendCompact(t.scratch[:0], raw)
+			compact = t.scratch
 		}
-		found = p.values.remember(raw, p.dictionary.Value(compact))
+		found = t.remember(raw, hash, p.dictionary.ValueOfBytes(compact))
 	}
 	*guess = found
-	return p.values.all[found].cell, span.End
+	return t.cell(found), span.End
 }
 
 // readInteger reads one that fits in a cell, or else returns position 0.

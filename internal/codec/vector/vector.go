@@ -1,0 +1,8 @@
+// Package vector says whether the assembly in the codecs and importers may run.
+// Each routine has a twin in Go, which other processors and the build tag purego get.
+package vector
+
+import "golang.org/x/sys/cpu"
+
+// AVX2 reports whether the processor has AVX2, BMI1 and BMI2.
+var AVX2 = isBuilt && cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2

@@ -1,0 +1,104 @@
+//go:build !purego
+
+package chrome
+
+import (
+	"github.com/kinetrace/kinetrace/internal/base/list"
+	"github.com/kinetrace/kinetrace/internal/event"
+)
+
+// A run is what followMany needs beside the predictor.
+type run struct {
+	text      []byte
+	at        int // the next byte
+	first     int // where the event being read starts
+	stop      int // an event is finished only if the next starts before this
+	separator literal
+	omitFlows bool
+
+	rows      []event.Row
+	spans     []event.TextSpan // nil unless text is kept; with at least the room of rows
+	shift     int              // from a position in text to one in a span
+	cellsKept int              // how many of the predictor's cells belong to finished events
+	cellLimit int
+}
+
+// These let the assembler see the layouts and values of package event.
+type (
+	row      event.Row
+	span     event.TextSpan
+	shapeRef event.ShapeRef
+)
+
+const (
+	cellShift    = event.CellShift
+	cellNegative = event.CellNegative
+	launchFlow   = event.LaunchFlow
+	maxMicros    = int64(event.MaxTime / 1000)
+	maxDuration  = int64(event.MaxDuration)
+)
+
+// followMany is the vector twin of follow, readHole, finish and readPredicted,
+// as far as all goes as predicted. It walks on from an edge, and adds to r.rows
+// each regular event whose lane and separator are as guessed. It returns the edge
+// before a value that it cannot read, the last edge of an event that it cannot
+// finish, or nil if no edge matches.
+//
+//go:noescape
+func followMany(p *predictor, r *run, from *edge) (last *edge)
+
+// matchMany is match at the scanner's position. Before the event whose end it returns,
+// it may read others in full, as readPredicted would, and move the scanner past them.
+func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
+	if !s.vectorised {
+		return s.match(buf, s.pos, out)
+	}
+	p := s.predictor
+	p.begin(out)
+	r := run{
+		text: buf, at: s.pos, first: s.pos, separator: s.separator, omitFlows: s.omitFlows,
+		rows: out.Rows, shift: shift, cellsKept: len(out.Cells), cellLimit: cap(out.Cells) - cellRoom,
+	}
+	if s.separator.size > 0 {
+		r.stop = min(stop, s.pos+maxEventSize)
+	}
+	if s.keepText {
+		r.spans = list.Grow(out.Spans, 1+cap(out.Rows)-len(out.Rows))
+	}
+	e := followMany(p, &r, &p.root)
+	for e != nil && e.role != roleEnd {
+		if r.at = p.readHole(e, buf, r.at); r.at == 0 {
+			break
+		}
+		e = followMany(p, &r, e)
+	}
+	s.pos, out.Rows, out.Cells = r.first, r.rows, out.Cells[:r.cellsKept]
+	if s.keepText {
+		out.Spans = r.spans
+	}
+	if e == nil || r.at == 0 {
+		return 0
+	}
+	p.finish(e.ending, out)
+	return r.at
+}
+
+// numberTables has what followMany looks up, by the count of digits or by the byte.
+type numberTables struct {
+	// A window of 16 from the count on moves so many digits to the end of a vector.
+	alignment [32]byte
+	least     [17]uint64 // below which a number has a leading zero
+	extra     [32]event.Cell
+	continues [256]bool
+}
+
+var numbers = func() (t numberTables) {
+	for i := range t.alignment {
+		t.alignment[i] = byte(i - 16)
+	}
+	for digits, least := 2, uint64(10); digits < len(t.least); digits, least = digits+1, least*10 {
+		t.least[digits] = least
+	}
+	t.extra, t.continues = extraBytes, continuesNumber
+	return t
+}()

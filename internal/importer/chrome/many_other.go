@@ -1,0 +1,10 @@
+//go:build !amd64 || purego
+
+package chrome
+
+import "github.com/kinetrace/kinetrace/internal/event"
+
+// matchMany is match at the scanner's position. Only vector code gains by reading more.
+func (s *scanner) matchMany(buf []byte, _, _ int, out *event.Page) int {
+	return s.match(buf, s.pos, out)
+}
