@@ -60,7 +60,9 @@ func runChild(task string, args []string) error {
 	case "job":
 		return writeJob(path, must(strconv.Atoi(args[1])))
 	case "awkward":
-		return create(args[2], func(w io.Writer) error { return writeShape(w, args[0], must(strconv.Atoi(args[1]))) })
+		return writeShape(path, args[1], must(strconv.Atoi(args[2])))
+	case "long-job":
+		return writeLongJob(path)
 	}
 	return fmt.Errorf("unknown task %s", task)
 }

@@ -9,7 +9,16 @@ import (
 	"slices"
 )
 
-func megabytesOf(path string) float64 { return float64(must(os.Stat(path)).Size()) / 1e6 }
+// megabytesOf returns the size of a file, or of those in a folder.
+func megabytesOf(path string) (size float64) {
+	check(filepath.Walk(path, func(_ string, info os.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			size += float64(info.Size()) / 1e6
+		}
+		return err
+	}))
+	return size
+}
 
 // readers compares ways of reading one trace on one core.
 func (b *bench) readers() {
@@ -93,7 +102,7 @@ func (b *bench) commands() {
 	long := b.longTrace()
 	commands := [][]string{b.jsonLoad(long), b.kinetrace("version")}
 	for _, name := range analyses {
-		commands = append(commands, b.kinetrace(name, long), b.kinetrace(name, long, "--jobs", "1"))
+		commands = append(commands, b.kinetrace(name, long))
 	}
 	costs := b.measure(commands...)
 	python, start := costs[0], costs[1]
@@ -101,38 +110,11 @@ func (b *bench) commands() {
 		return
 	}
 	heading(fmt.Sprintf("Commands on %.0f MB; Python's `json.load` takes %.2f CPU s", megabytesOf(long), python.cpu),
-		"Command", "CPU s", "Times faster than `json.load`", "Peak MB", "Wall s", "Gain from all cores")
+		"Command", "CPU s", "Times faster than `json.load`", "Peak MB", "Wall s")
 	for i, name := range analyses {
-		if all, one := costs[2+2*i], costs[3+2*i]; all != nil && one != nil {
-			fmt.Printf("| `%s` | %.2f | %.1f | %.0f | %.2f | %.2f |\n", name, all.cpu, python.cpu/all.cpu, all.megabytes, all.wall, one.wall/all.wall)
+		if c := costs[2+i]; c != nil {
+			fmt.Printf("| `%s` | %.2f | %.1f | %.0f | %.2f |\n", name, c.cpu, python.cpu/c.cpu, c.megabytes, c.wall)
 		}
 	}
 	fmt.Printf("\nStart-up takes %.1f ms.\n", start.wall*1000)
-}
-
-// scaling shows how time grows with the size of ordinary and awkward traces.
-func (b *bench) scaling() {
-	heading("Growth over ten times the size (simulated traces; 10 is linear)",
-		"Trace", "MB", "`info` MB/s", "`summary` CPU s", "Peak MB", "Steepest command", "Growth")
-	b.growth("training", b.simulatedTrace(simulatedSteps), b.simulatedTrace(10*simulatedSteps))
-	for _, shape := range shapes {
-		b.growth(shape.name, b.awkwardTrace(shape.name, 100_000), b.awkwardTrace(shape.name, 1_000_000))
-	}
-}
-
-func (b *bench) growth(title, small, large string) {
-	var steepest string
-	var growth float64
-	costs := map[string]*cost{}
-	for _, name := range analyses {
-		c := b.measure(b.kinetrace(name, small), b.kinetrace(name, large))
-		if c[0] == nil || c[1] == nil {
-			return
-		}
-		if costs[name] = c[1]; c[1].cpu/c[0].cpu > growth {
-			steepest, growth = name, c[1].cpu/c[0].cpu
-		}
-	}
-	size, summary := megabytesOf(large), costs["summary"]
-	fmt.Printf("| %s | %.0f | %.0f | %.2f | %.0f | `%s` | %.1f |\n", title, size, size/costs["info"].cpu, summary.cpu, summary.megabytes, steepest, growth)
 }

@@ -71,7 +71,11 @@ with open(sys.argv[2], "wb") as out:
 	return trace, b.input("labels.pkl", func(path string) []string { return []string{b.python, "-c", makeLabels, trace, path} })
 }
 
-func (b *bench) awkwardTrace(shape string, events int) string {
-	name := fmt.Sprintf("%s-%d.json", strings.NewReplacer(" ", "-", ",", "").Replace(shape), events)
-	return b.input(name, func(path string) []string { return b.child("awkward", shape, strconv.Itoa(events), path) })
+func (b *bench) manyRanks() string {
+	return b.input("long-job", func(path string) []string { return b.child("long-job", path) })
+}
+
+func (b *bench) awkwardJob(shape string, events int) string {
+	name := fmt.Sprintf("%s-%d", strings.NewReplacer(" ", "-", ",", "").Replace(shape), events)
+	return b.input(name, func(path string) []string { return b.child("awkward", path, shape, strconv.Itoa(events)) })
 }

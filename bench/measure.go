@@ -61,8 +61,10 @@ func (b *bench) run(command []string) (cost, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = b.work, &stdout, &stderr
+	b.clearOutput()
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
+	// kinetrace exits with 1 when it has done its work, and a check has failed.
+	if err := cmd.Run(); err != nil && (command[0] != b.binary || cmd.ProcessState.ExitCode() != 1) {
 		lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
 		return cost{}, fmt.Errorf("%s: %w %s", strings.Join(command, " "), err, lines[len(lines)-1])
 	}

@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/kinetrace/kinetrace/internal/simulate"
@@ -36,6 +37,28 @@ func writeJob(folder string, ranks int) error {
 			return errors.Join(job.WriteRank(packed, rank), packed.Close())
 		}))
 	}
+	return nil
+}
+
+const scalingRanks = 32
+
+// writeLongJob simulates ranks of about 25 MB each, and gzips them.
+func writeLongJob(folder string) error {
+	job := must(simulate.Run(simulate.Config{
+		DP: scalingRanks, Steps: 10, Model: simulate.Model{Layers: 32}, Noise: simulate.TypicalNoise(),
+		Detail: simulate.Detail{Stacks: true, Shapes: true, Memory: true},
+	}))
+	check(os.MkdirAll(folder, 0o777))
+	var group sync.WaitGroup
+	for rank := range scalingRanks {
+		group.Go(func() {
+			check(create(filepath.Join(folder, simulate.FileName(rank)+".gz"), func(w io.Writer) error {
+				packed := gzip.NewWriter(w)
+				return errors.Join(job.WriteRank(packed, rank), packed.Close())
+			}))
+		})
+	}
+	group.Wait()
 	return nil
 }
 
@@ -72,8 +95,5 @@ func (b *bench) mapJob(path string, shards int) (cpu, megabytes float64) {
 	for shard := range shards {
 		cpu += must(b.run(b.kinetrace("map", path, "--shard", fmt.Sprintf("%d/%d", shard, shards), "--work-dir", parts))).cpu
 	}
-	for _, name := range must(fs.Glob(os.DirFS(parts), "*")) {
-		megabytes += megabytesOf(filepath.Join(parts, name))
-	}
-	return cpu, megabytes
+	return cpu, megabytesOf(parts)
 }

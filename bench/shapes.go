@@ -5,60 +5,193 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// A shape is a made-up trace of ops that each launch a kernel, awkward in one way.
+// A shape is a made-up job that is legal, but awkward in one way. Whatever it has
+// many of grows with its events, so that a product of two counts would show.
 type shape struct {
-	name      string
-	threads   int
-	depth     int  // of the Python frames and the ops around each launch
-	distinct  bool // no name occurs twice
-	oneLine   bool
-	stepEvery int // launches in a step
+	name  string
+	files func(events int) int // nil for one; they are ranks
+	write func(*shapeWriter)
+	// areCycles makes the files the profiling cycles of one rank.
+	areCycles bool
+}
+
+const (
+	stepRounds = 1000
+	longPeriod = 2000 // leaves threads quiet for long enough to be waiting
+)
+
+func twoRanks(int) int { return 2 }
+
+func smallFiles(events int) int { return max(2, events/120) }
+
+// many is how many threads, streams or groups a shape has.
+func (w *shapeWriter) many() int { return max(2, w.events/30) }
+
+func (w *shapeWriter) matmuls(rounds int) {
+	w.loop(rounds, period, func(_, ts int) { w.launch(ts, launch{}) })
+}
+
+// oneStep is loop for slices that reach over all that follow. Each round has about four events.
+func (w *shapeWriter) oneStep(body func(ts, rest int)) {
+	rounds := w.events / 4
+	w.step(1, 0, 2*rounds*period)
+	for i := range rounds {
+		body(i*period, (rounds-i)*period)
+	}
+}
+
+func nested(category string) func(*shapeWriter) {
+	return func(w *shapeWriter) {
+		w.oneStep(func(ts, rest int) {
+			w.event(category, "block", hostPid, mainThread, ts, 2*rest-2, "")
+			w.launch(ts, launch{})
+		})
+	}
+}
+
+// smallTraining is one step of matmuls and all-reduces.
+func (w *shapeWriter) smallTraining(step int) {
+	const rounds = 20
+	start := step * 10 * rounds * period
+	w.step(step, start, 2*rounds*period)
+	for i := range rounds {
+		w.launch(start+2*i*period, launch{})
+		w.launch(start+(2*i+1)*period, w.allReduce(0, 1024))
+	}
+}
+
+func eventWaits(named bool) func(*shapeWriter) {
+	return func(w *shapeWriter) {
+		w.loop(stepRounds, period, func(i, ts int) {
+			w.launch(ts, launch{stream: i % w.many()})
+			w.waitFor(ts+13, (i+1)%w.many(), i%w.many(), named)
+		})
+	}
 }
 
 var shapes = []shape{
-	{name: "200 interleaved threads", threads: 200, stepEvery: 1000},
-	{name: "stacks 1,000 deep", threads: 1, depth: 1000, stepEvery: 1000},
-	{name: "one line", threads: 1, oneLine: true, stepEvery: 1000},
-	{name: "all names distinct", threads: 1, distinct: true, stepEvery: 1000},
-	{name: "a step for each kernel", threads: 1, stepEvery: 1},
+	{name: "200 interleaved threads", write: func(w *shapeWriter) {
+		w.loop(stepRounds, period, func(i, ts int) { w.launch(ts, launch{thread: i % 200}) })
+	}},
+	{name: "many threads", write: func(w *shapeWriter) {
+		w.loop(stepRounds, period, func(i, ts int) { w.launch(ts, launch{thread: 1 + i%w.many()}) })
+	}},
+	{name: "many workers that take turns", write: func(w *shapeWriter) {
+		w.loop(10, longPeriod, func(i, ts int) {
+			w.launch(ts, launch{})
+			w.launch(ts+period, launch{thread: 1 + i%w.many(), opTime: longPeriod - 3*period})
+			w.event("overhead", "Activity Buffer Request", -1, 0, ts+4, 2, "")
+		})
+	}},
+	{name: "stacks 1,000 deep", write: func(w *shapeWriter) {
+		w.loop(stepRounds, period, func(i, ts int) {
+			for level := 0; i%stepRounds == 0 && level < 1000; level++ {
+				w.event("python_function", fmt.Sprintf("nn.Module: Block_%d", level), hostPid, mainThread, ts, stepRounds*period-1, "")
+				w.event("cpu_op", fmt.Sprintf("wrapper::level_%d", level), hostPid, mainThread, ts, stepRounds*period-1, "")
+			}
+			w.launch(ts, launch{})
+		})
+	}},
+	{name: "ever deeper ops", write: nested("cpu_op")},
+	{name: "ever deeper annotations", write: nested("user_annotation")},
+	{name: "ever deeper frames", write: nested("python_function")},
+	{name: "staggered ops", write: func(w *shapeWriter) {
+		w.oneStep(func(ts, rest int) { w.launch(ts, launch{opTime: ts + rest - period}) })
+	}},
+	{name: "ops at one instant", write: func(w *shapeWriter) { w.oneStep(func(int, int) { w.launch(0, launch{}) }) }},
+	{name: "one line", write: func(w *shapeWriter) {
+		w.onOneLine()
+		w.matmuls(stepRounds)
+	}},
+	{name: "all names distinct", write: func(w *shapeWriter) {
+		w.distinct = true
+		w.matmuls(stepRounds)
+	}},
+	{name: "huge args", write: func(w *shapeWriter) {
+		huge := fmt.Sprintf(`, "Concrete Inputs": [%s""]`, strings.Repeat(`"1", `, w.events))
+		w.loop(stepRounds, period, func(i, ts int) {
+			if i < 10 {
+				w.launch(ts, launch{opArgs: huge})
+			} else {
+				w.launch(ts, launch{})
+			}
+		})
+	}},
+	{name: "a step for each kernel", write: func(w *shapeWriter) { w.matmuls(1) }},
+	{name: "many streams with device syncs", write: func(w *shapeWriter) {
+		w.loop(stepRounds, period, func(i, ts int) {
+			w.launch(ts, launch{stream: i % w.many()})
+			if i%4 == 0 {
+				w.call("cudaDeviceSynchronize", mainThread, ts+12, 5)
+			}
+		})
+	}},
+	{name: "many streams in short steps", write: func(w *shapeWriter) {
+		w.loop(10, longPeriod, func(i, ts int) { w.launch(ts, launch{stream: i % w.many()}) })
+	}},
+	{name: "many events waited on", write: eventWaits(true)},
+	{name: "many events of unnamed streams", write: eventWaits(false)},
+	{name: "many devices", write: func(w *shapeWriter) {
+		w.loop(stepRounds, period, func(i, ts int) { w.launch(ts, launch{device: i % max(2, w.events/1000)}) })
+	}},
+	{name: "many process groups", files: twoRanks, write: func(w *shapeWriter) {
+		w.loop(stepRounds, 2*period, func(i, ts int) {
+			w.launch(ts, launch{})
+			w.launch(ts+period, w.allReduce(i%w.many(), 1024))
+		})
+	}},
+	{name: "collectives of distinct sizes", files: twoRanks, write: func(w *shapeWriter) {
+		w.loop(10, 2*period, func(i, ts int) {
+			w.launch(ts, launch{})
+			w.launch(ts+period, w.allReduce(0, 1024+i))
+		})
+	}},
+	{name: "many messages", files: twoRanks, write: func(w *shapeWriter) {
+		w.loop(stepRounds, 2*period, func(i, ts int) {
+			name, peer := "send", "Dst Rank"
+			if (i+w.file)%2 == 1 {
+				name, peer = "recv", "Src Rank"
+			}
+			w.launch(ts, launch{})
+			w.launch(ts+period, w.communication(name, "ncclDevKernel_SendRecv", 0, 1024, fmt.Sprintf(`, %q: %d`, peer, 1-w.file)))
+		})
+	}},
+	{name: "many collectives on the host", files: twoRanks, write: func(w *shapeWriter) {
+		w.loop(10, longPeriod, func(i, ts int) {
+			w.event("cpu_op", "aten::mm", hostPid, mainThread, ts+1, 10, matmulArgs)
+			w.event("cpu_op", "c10d::allreduce_", hostPid, mainThread, ts+period, 10, "")
+			w.event("user_annotation", "gloo:all_reduce", hostPid, mainThread+1+i%2, ts+2*period, longPeriod-3*period, `"Input type": ["float"], "Input Dims": [[1024]]`)
+		})
+	}},
+	{name: "many ranks", files: smallFiles, write: func(w *shapeWriter) { w.smallTraining(1) }},
+	{name: "many profiling cycles", files: smallFiles, areCycles: true, write: func(w *shapeWriter) { w.smallTraining(w.file) }},
 }
 
-func writeShape(w io.Writer, name string, events int) (err error) {
-	s := shapes[slices.IndexFunc(shapes, func(s shape) bool { return s.name == name })]
-	layout := "%s\n  {\n    \"ph\": \"X\", \"cat\": %q, \"name\": %q, \"pid\": %d, \"tid\": %d,\n    \"ts\": %d.125, \"dur\": %d.500,\n    \"args\": {\n      %s\n    }\n  }"
-	if s.oneLine {
-		layout = strings.Join(strings.Fields(layout), "")
+// writeShape writes about so many events to a folder.
+func writeShape(folder, name string, events int) error {
+	s, files := shapes[slices.IndexFunc(shapes, func(s shape) bool { return s.name == name })], 1
+	if s.files != nil {
+		files = s.files(events)
 	}
-	separator, written := `{"traceEvents": [`, 0
-	write := func(category, name string, pid, tid, ts, dur int, args string) {
-		if s.distinct && category != "user_annotation" {
-			name = fmt.Sprintf("%s_%d", name, written)
+	check(os.MkdirAll(folder, 0o777))
+	for file := range files {
+		rank, world := file, files
+		if s.areCycles {
+			rank, world = 0, 2
 		}
-		if err == nil {
-			_, err = fmt.Fprintf(w, layout, separator, category, name, pid, tid, 2_500_000_000_000+ts, dur, args)
-		}
-		separator, written = ",", written+1
+		check(create(filepath.Join(folder, fmt.Sprintf("host_%d.%d.pt.trace.json", rank, 1e15+file)), func(out io.Writer) error {
+			w := shapeWriter{out: out, layout: indented, file: file, files: world, events: events / files}
+			w.printf(`{"distributedInfo": {"backend": "nccl", "rank": %d, "world_size": %d}, "traceEvents": [`, rank, world)
+			s.write(&w)
+			w.printf("]}")
+			return w.err
+		}))
 	}
-	const period = 20
-	for i := 0; written < events || i%s.stepEvery != 0; i++ {
-		ts, tid, link := i*period, 4100+i%s.threads, fmt.Sprintf(`"correlation": %d`, i+1)
-		if i%s.stepEvery == 0 {
-			write("user_annotation", fmt.Sprintf("ProfilerStep#%d", i/s.stepEvery), 4100, 4100, ts, s.stepEvery*period-1, "")
-			for level := range s.depth {
-				write("python_function", fmt.Sprintf("nn.Module: Block_%d", level), 4100, tid, ts, s.stepEvery*period-1, "")
-				write("cpu_op", fmt.Sprintf("wrapper::level_%d", level), 4100, tid, ts, s.stepEvery*period-1, "")
-			}
-		}
-		write("cpu_op", "aten::mm", 4100, tid, ts+1, 10, `"Input type": ["float", "float"], "Input Dims": [[64, 128], [128, 256]]`)
-		write("cuda_runtime", "cudaLaunchKernel", 4100, tid, ts+3, 5, link)
-		write("kernel", "tile_gemm", 0, 7, ts+9, 6, `"device": 0, "stream": 7, "grid": [8, 1, 1], `+link)
-	}
-	if err == nil {
-		_, err = io.WriteString(w, "]}")
-	}
-	return err
+	return nil
 }
