@@ -2,11 +2,6 @@ module github.com/kinetrace/kinetrace/browsertests
 
 go 1.26.0
 
-require (
-	github.com/chromedp/cdproto v0.161.4
-	github.com/chromedp/chromedp v0.24.8
-)
-
-require github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
+require github.com/coder/websocket v1.8.17
 
 ignore ./node_modules

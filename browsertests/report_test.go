@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/chromedp/chromedp/kb"
 )
 
 // demoJob writes eight simulated ranks, of which rank 5 has a slow data loader.
@@ -100,7 +98,7 @@ func (p tab) tour() (kinds []string) {
 			p.zooms(".is-timeline")
 		}
 		if p.has(".plot") {
-			p.press(".plot", kb.ArrowRight)
+			p.press(".plot", keyRight)
 		}
 		if text := p.text("main"); strings.Contains(text, "NaN") || strings.Contains(text, "undefined") {
 			p.Errorf("%s shows a missing value:\n%s", section, text)
@@ -133,37 +131,39 @@ func (p tab) tourHas(kinds ...string) {
 }
 
 func TestJob(t *testing.T) {
-	p := openReport(t, demoJob(t))
-	p.expect("header", "Simulated")
-	p.expect(".finding h3", "5")
-	for i := range p.texts(".finding a") {
-		if !eval[bool](p, `{ const a = document.querySelectorAll(".finding a")[%d]; a.click(); !!document.getElementById(a.hash.split("at=")[1]) }`, i) {
-			t.Errorf("link %d of the findings leads nowhere", i)
+	inBothForms(t, []string{demoJob(t)}, func(p tab) {
+		p.expect("header", "Simulated")
+		p.expect(".finding h3", "5")
+		for i := range p.texts(".finding a") {
+			if !eval[bool](p, `((a) => (a.click(), !!document.getElementById(a.hash.split("at=")[1])))(document.querySelectorAll(".finding a")[%d])`, i) {
+				p.Errorf("link %d of the findings leads nowhere", i)
+			}
+			p.awaitFrames()
+			p.goTo("overview")
 		}
-		p.awaitFrames()
-		p.goTo("overview")
-	}
-	p.click(`.finding a[href="#ranks?at=heatmap"]`)
-	if !p.eventually(func() bool { return eval[string](p, `document.activeElement.id`) == "heatmap" }) {
-		t.Error("the link did not lead to the heat map")
-	}
-	p.expect(".is-heatmap .readout", "Rank 5,")
-	p.press(".is-heatmap canvas", kb.ArrowRight)
-	p.expect(".is-heatmap .readout", "Rank 6,")
-	p.goTo("timeline")
-	p.expect(".is-timeline .command", "rank5-step")
-	p.tourHas("findings", "steps", "parts", "heatmap", "timeline", "icicle", "roofline", "memory")
+		p.click(`.finding a[href="#ranks?at=heatmap"]`)
+		if !p.eventually(func() bool { return eval[string](p, `document.activeElement.id`) == "heatmap" }) {
+			p.Error("the link did not lead to the heat map")
+		}
+		p.expect(".is-heatmap .readout", "Rank 5,")
+		p.press(".is-heatmap canvas", keyRight)
+		p.expect(".is-heatmap .readout", "Rank 6,")
+		p.goTo("timeline")
+		p.expect(".is-timeline .command", "rank5-step")
+		p.tourHas("findings", "steps", "parts", "heatmap", "timeline", "icicle", "roofline", "memory")
+	})
 }
 
 func TestPipelineStagesShareAClock(t *testing.T) {
-	p := openReport(t, filepath.Join("..", "internal", "model", "pipeline", "testdata", "schedules"), "--step", "4")
-	p.goTo("ranks")
-	p.expect(`[id="stragglers.pipeline"]`, "zero-bubble V")
-	p.expect("#stages .legend", "weight gradient")
-	p.press("#stages canvas", kb.ArrowDown)
-	p.press("#stages canvas", kb.ArrowDown)
-	p.expect("#stages .readout", "Stage 1, rank 1")
-	p.zooms("#stages")
+	inBothForms(t, []string{filepath.Join("..", "internal", "model", "pipeline", "testdata", "schedules"), "--step", "4"}, func(p tab) {
+		p.goTo("ranks")
+		p.expect(`[id="stragglers.pipeline"]`, "zero-bubble V")
+		p.expect("#stages .legend", "weight gradient")
+		p.press("#stages canvas", keyDown)
+		p.press("#stages canvas", keyDown)
+		p.expect("#stages .readout", "Stage 1, rank 1")
+		p.zooms("#stages")
+	})
 }
 
 func TestServer(t *testing.T) {
@@ -175,69 +175,72 @@ func TestServer(t *testing.T) {
 			slice("kernel", "gemm", at+8, step.length-10, event{"correlation": i + 1, "device": 0, "stream": 7}))
 		at += step.length
 	}
-	p := openReport(t, writeTrace(t, filepath.Join(t.TempDir(), "server.json"), event{"traceEvents": events}))
-	p.expect(".is-batches .readout", "2 requests: 200 µs on average over 2 steps, from 100 µs to 300 µs")
-	p.press(".is-batches .plot", kb.ArrowRight)
-	p.expect(".is-batches .readout", "8 requests: 500 µs in one step")
-	p.click(".is-batches .choice button:last-child")
-	p.expect(".is-batches .readout", "512 tokens: 400 µs")
-	p.tourHas("batches")
+	inBothForms(t, []string{writeTrace(t, filepath.Join(t.TempDir(), "server.json"), event{"traceEvents": events})}, func(p tab) {
+		p.expect(".is-batches .readout", "2 requests: 200 µs on average over 2 steps, from 100 µs to 300 µs")
+		p.press(".is-batches .plot", keyRight)
+		p.expect(".is-batches .readout", "8 requests: 500 µs in one step")
+		p.click(".is-batches .choice button:last-child")
+		p.expect(".is-batches .readout", "512 tokens: 400 µs")
+		p.tourHas("batches")
+	})
 }
 
 func TestOneGPUWithBase(t *testing.T) {
 	dir := t.TempDir()
 	path := writeTrace(t, filepath.Join(dir, "new.json"), event{"traceEvents": madeUpSteps("", true)})
 	base := writeTrace(t, filepath.Join(dir, "base.json"), event{"traceEvents": madeUpSteps("old_", true)})
-	p := openReport(t, path, "--base", base)
+	inBothForms(t, []string{path, "--base", base}, func(p tab) {
+		const kernels = `[id="kernels.kernels"] `
+		p.goTo("kernels")
+		p.expect(kernels+"tbody tr:first-child", "kernel11")
+		p.expect(kernels+"tbody tr:first-child", "360 µs") // three calls of 120
+		p.press(kernels+"input", "KERNEL1")
+		p.click(kernels + "th button")
+		p.reload("sort=name")
+		if got, want := p.texts(kernels+"td:first-child"), []string{"kernel1", "kernel10", "kernel11"}; !slices.Equal(got, want) {
+			p.Errorf("searched, sorted and reloaded, the rows are %q, want %q", got, want)
+		}
+		p.press(kernels+"input", keyEnd+strings.Repeat(keyBackspace, len("KERNEL1")))
 
-	const kernels = `[id="kernels.kernels"] `
-	p.goTo("kernels")
-	p.expect(kernels+"tbody tr:first-child", "kernel11")
-	p.expect(kernels+"tbody tr:first-child", "360 µs") // three calls of 120
-	p.press(kernels+"input", "KERNEL1")
-	p.click(kernels + "th button")
-	p.reload("sort=name")
-	if got, want := p.texts(kernels+"td:first-child"), []string{"kernel1", "kernel10", "kernel11"}; !slices.Equal(got, want) {
-		t.Errorf("searched, sorted and reloaded, the rows are %q, want %q", got, want)
-	}
-	p.press(kernels+"input", kb.End+strings.Repeat(kb.Backspace, len("KERNEL1")))
-
-	p.goTo("timeline")
-	p.press(".is-timeline canvas", strings.Repeat(kb.ArrowDown, 3)+strings.Repeat(kb.ArrowLeft, 12)+kb.ArrowRight+kb.Enter)
-	p.expect(".is-timeline .readout", "kernel1 · 20.0 µs at 158 µs · compute · GPU stream 7")
-	p.press(".is-timeline canvas", kb.Escape)
-	zoomed := p.picture(".is-timeline canvas")
-	p.reload("step.zoom=153000-183000")
-	if !p.comesToShow(".is-timeline canvas", zoomed) {
-		t.Error("reloading lost the zoom")
-	}
-	p.press(".is-timeline canvas", "0")
-	p.tourHas("waterfall", "steps", "timeline", "icicle")
+		p.goTo("timeline")
+		p.press(".is-timeline canvas", strings.Repeat(keyDown, 3)+strings.Repeat(keyLeft, 12)+keyRight+keyEnter)
+		p.expect(".is-timeline .readout", "kernel1 · 20.0 µs at 158 µs · compute · GPU stream 7")
+		p.press(".is-timeline canvas", keyEscape)
+		zoomed := p.picture(".is-timeline canvas")
+		p.reload("step.zoom=153000-183000")
+		if !p.comesToShow(".is-timeline canvas", zoomed) {
+			p.Error("reloading lost the zoom")
+		}
+		p.press(".is-timeline canvas", "0")
+		p.tourHas("waterfall", "steps", "timeline", "icicle")
+	})
 }
 
 func TestCPUOnly(t *testing.T) {
-	p := openReport(t, writeTrace(t, filepath.Join(t.TempDir(), "cpu.json"), event{"traceEvents": madeUpSteps("", false)}))
-	for section, option := range map[string]string{"kernels": "ProfilerActivity.CUDA", "roofline": "record_shapes=True", "memory": "profile_memory=True"} {
-		p.goTo(section)
-		p.expect(".is-missing", option)
-	}
-	p.tourHas("steps", "timeline", "icicle")
+	inBothForms(t, []string{writeTrace(t, filepath.Join(t.TempDir(), "cpu.json"), event{"traceEvents": madeUpSteps("", false)})}, func(p tab) {
+		for section, option := range map[string]string{"kernels": "ProfilerActivity.CUDA", "roofline": "record_shapes=True", "memory": "profile_memory=True"} {
+			p.goTo(section)
+			p.expect(".is-missing", option)
+		}
+		p.tourHas("steps", "timeline", "icicle")
+	})
 }
 
 func TestMarkupStaysText(t *testing.T) {
 	const markup = `</script><!--<b id=loose><img src=x.png>`
 	path := writeTrace(t, filepath.Join(t.TempDir(), "<b id=loose>.json"), event{"traceEvents": madeUpSteps(markup, true)})
-	p := openReport(t, path)
-	p.expect("h1", "<b id=loose>.json")
-	for _, section := range p.sections() {
-		p.goTo(section)
-		if p.has("#loose, img") {
-			t.Errorf("%s: a name became an element", section)
+	inBothForms(t, []string{path}, func(p tab) {
+		p.expect("h1", "<b id=loose>.json")
+		for _, section := range p.sections() {
+			p.goTo(section)
+			if p.has("#loose, img") {
+				p.Errorf("%s: a name became an element", section)
+			}
 		}
-	}
-	p.goTo("ops")
-	p.expect("td", markup+"op11")
-	p.tourHas("timeline", "icicle")
+		p.goTo("ops")
+		p.expect("td", markup+"op11")
+		p.tourHas("timeline", "icicle")
+	})
 }
 
 func TestOneLateRankAmongThousands(t *testing.T) {
@@ -258,14 +261,15 @@ func TestOneLateRankAmongThousands(t *testing.T) {
 		}
 		writeTrace(t, filepath.Join(dir, strconv.Itoa(rank)+".json"), event{"distributedInfo": event{"rank": rank, "world_size": ranks}, "traceEvents": events})
 	}
-	p := openReport(t, dir)
-	p.goTo("ranks")
-	p.save("thousands.png")
-	p.expect(".is-heatmap .readout", "Rank 2741, step")
-	p.press(".is-heatmap canvas", strings.Repeat(kb.ArrowUp, 3))
-	p.expect(".is-heatmap .readout", "Rank 2741, step 0: wait 1.00 ms · compute 8.00 ms")
-	p.expect(".is-heatmap .readout", "share this cell")
-	p.zooms(".is-heatmap")
-	p.press(".is-heatmap canvas", "++++++"+kb.ArrowRight+kb.ArrowDown)
-	p.expect(".is-heatmap .readout", "Rank 2742, step 1:")
+	inReport(t, []string{dir}, func(p tab) {
+		p.goTo("ranks")
+		p.save("thousands.png")
+		p.expect(".is-heatmap .readout", "Rank 2741, step")
+		p.press(".is-heatmap canvas", strings.Repeat(keyUp, 3))
+		p.expect(".is-heatmap .readout", "Rank 2741, step 0: wait 1.00 ms · compute 8.00 ms")
+		p.expect(".is-heatmap .readout", "share this cell")
+		p.zooms(".is-heatmap")
+		p.press(".is-heatmap canvas", "++++++"+keyRight+keyDown)
+		p.expect(".is-heatmap .readout", "Rank 2742, step 1:")
+	})
 }

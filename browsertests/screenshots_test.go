@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/chromedp/chromedp"
 )
 
 var (
@@ -23,35 +21,34 @@ func TestLaptopAndPhone(t *testing.T) {
 		job := demoJob(t)
 		args = []string{job, "--base", firstTrace(t, job)}
 	}
-	p := openReport(t, args...)
-	backgrounds := map[string]bool{}
-	for _, width := range []int64{1280, 390} {
-		p.do(chromedp.EmulateViewport(width, 800))
-		backgrounds[eval[string](p, `getComputedStyle(document.body).backgroundColor`)] = true
-		for _, section := range p.sections() {
-			p.goTo(section)
-			if excess := eval[int](p, `document.documentElement.scrollWidth - innerWidth`); excess > 0 {
-				t.Errorf("%s is %d px too wide for %d px", section, excess, width)
+	inBothForms(t, args, func(p tab) {
+		backgrounds := map[string]bool{}
+		for _, width := range []int{1280, 390} {
+			p.resize(width, 800)
+			backgrounds[eval[string](p, `getComputedStyle(document.body).backgroundColor`)] = true
+			for _, section := range p.sections() {
+				p.goTo(section)
+				if excess := eval[int](p, `document.documentElement.scrollWidth - innerWidth`); excess > 0 {
+					p.Errorf("%s is %d px too wide for %d px", section, excess, width)
+				}
+				p.save(fmt.Sprintf("%s-%d.png", section, width))
 			}
-			p.save(fmt.Sprintf("%s-%d.png", section, width))
+			p.click("header button")
 		}
-		p.click("header button")
-	}
-	if len(backgrounds) != 2 {
-		t.Errorf("the themes have the backgrounds %v", backgrounds)
-	}
+		if len(backgrounds) != 2 {
+			p.Errorf("the themes have the backgrounds %v", backgrounds)
+		}
+	})
 }
 
 func (p tab) save(name string) {
 	if *screenshots == "" {
 		return
 	}
-	const lossless = 100
-	picture, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(lossless))
-	if err == nil {
-		err = os.WriteFile(filepath.Join(*screenshots, name), picture, 0o644)
-	}
-	if err != nil {
+	var picture struct{ Data []byte }
+	p.call("browsingContext.captureScreenshot", object{"origin": "document"}, &picture)
+	formAndBrowser := strings.Split(p.Name(), "/")[1:]
+	if err := os.WriteFile(filepath.Join(*screenshots, strings.Join(append(formAndBrowser, name), "-")), picture.Data, 0o644); err != nil {
 		p.Fatal(err)
 	}
 }
