@@ -10,8 +10,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -34,12 +32,8 @@ var errFailed = errors.New("a check failed")
 
 // Main runs the program as this process and returns its exit status.
 func Main() int {
-	// A trace is mostly pages without pointers, so collecting sooner costs little.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(35)
-		// Never touched, this takes no memory, but spares a small heap most of its collections.
-		ballast := make([]byte, 20<<20)
-		defer runtime.KeepAlive(ballast)
+		paceCollector()
 	}
 	return withSignals(Run)
 }

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package list
+
+func preferHugePages[T any]([]T) {}

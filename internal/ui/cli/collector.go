@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// A collection costs time for the part of the heap that has pointers, and a trace is
+// mostly pages without any. Go's default lets the heap double between collections,
+// whatever it holds. Here it may grow by what a collection has to scan, which
+// keeps their cost in proportion to the program's allocations just the same.
+const (
+	firstCollection = 40 << 20 // bytes of heap
+	leastHeadroom   = 8 << 20
+	// Go collects no heap that is smaller than this, times the percentage.
+	smallestHeap = 4 << 20
+)
+
+// paceCollector sets how far the heap may grow, now and after each collection.
+func paceCollector() {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	var pace func(percent int)
+	pace = func(percent int) {
+		debug.SetGCPercent(percent)
+		runtime.AddCleanup(new(*byte), func(struct{}) {
+			metrics.Read(samples)
+			pace(growthPercent(samples[0].Value.Uint64(), samples[1].Value.Uint64()))
+		}, struct{}{})
+	}
+	pace(growthPercent(0, 0))
+}
+
+func growthPercent(live, scanned uint64) int {
+	live = max(live, smallestHeap)
+	goal := max(firstCollection, live+max(leastHeadroom, live/16, scanned))
+	return int(100 * (goal - live) / live)
+}
