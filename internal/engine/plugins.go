@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
 )
@@ -81,7 +82,17 @@ type Query struct {
 	Input        // without Steps and Phases
 	SQL   string `json:"sql,omitempty"`
 	// Schema asks for a description of the tables instead, and needs no trace.
-	Schema bool `json:"schema,omitempty"`
+	Schema bool        `json:"schema,omitempty"`
+	Limits QueryLimits `json:"-"`
+}
+
+// QueryLimits keep a query from taking a server's memory or time. A limit of 0 is none.
+type QueryLimits struct {
+	Skip, Rows int // the result is the Rows rows after the first Skip
+	CellBytes  int // longer text is cut
+	// TraceBytes is for the traces together, if there are several.
+	TraceBytes int64
+	Time       time.Duration // for the SQL, once the traces are read
 }
 
 func (r *Query) run(ctx context.Context, s *Session) (*table.Report, error) {

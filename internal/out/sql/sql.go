@@ -3,6 +3,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"github.com/ncruces/go-sqlite3/ext/stats"
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
+	"github.com/kinetrace/kinetrace/internal/engine"
 	"github.com/kinetrace/kinetrace/internal/out/dataset"
 )
 
@@ -36,22 +38,28 @@ func Check(ctx context.Context, query string) error {
 
 // Query runs a query over traces. When ctx is cancelled it returns at once, and
 // the traces must not be used again.
-func Query(ctx context.Context, traces []*dataset.Trace, query string) (*table.Table, error) {
+func Query(ctx context.Context, traces []*dataset.Trace, query string, limits engine.QueryLimits) (*table.Table, error) {
+	if limits.Time > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limits.Time, fmt.Errorf(
+			"the query was stopped after %v: join on equal columns rather than on time ranges, end any recursion, or choose ranks with --rank", limits.Time))
+		defer cancel()
+	}
 	var result *table.Table
 	done := make(chan error, 1)
 	// SQLite looks for an interrupt between instructions, but a whole sort is one.
 	go func() {
 		done <- withStatement(ctx, traces, query, func(stmt *sqlite3.Stmt) error {
-			result = collect(stmt)
+			result = collect(stmt, limits)
 			return stmt.Err()
 		})
 	}()
 	select {
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, context.Cause(ctx)
 	case err := <-done:
 		if err != nil {
-			return nil, err
+			return nil, cmp.Or(context.Cause(ctx), err)
 		}
 		return result, nil
 	}
@@ -136,10 +144,14 @@ func explain(err error) error {
 	return errors.New("SQL: " + message)
 }
 
-func collect(stmt *sqlite3.Stmt) *table.Table {
+func collect(stmt *sqlite3.Stmt, limits engine.QueryLimits) *table.Table {
 	result := table.New(ResultTable, "Result", resultColumns(stmt)...)
 	result.Empty = "No rows."
-	for stmt.Step() {
+	cut := func(cell []byte) []byte { return cell[:min(len(cell), cmp.Or(limits.CellBytes, len(cell)))] }
+	for n := 0; (limits.Rows == 0 || len(result.Rows()) < limits.Rows) && stmt.Step(); n++ {
+		if n < limits.Skip {
+			continue
+		}
 		row := make([]any, len(result.Columns))
 		for i := range row {
 			switch stmt.ColumnType(i) {
@@ -148,9 +160,9 @@ func collect(stmt *sqlite3.Stmt) *table.Table {
 			case sqlite3.FLOAT:
 				row[i] = stmt.ColumnFloat(i)
 			case sqlite3.TEXT:
-				row[i] = stmt.ColumnText(i)
+				row[i] = string(cut(stmt.ColumnRawText(i)))
 			case sqlite3.BLOB:
-				row[i] = hex.EncodeToString(stmt.ColumnRawBlob(i))
+				row[i] = hex.EncodeToString(cut(stmt.ColumnRawBlob(i)))
 			}
 		}
 		result.Row(row...)

@@ -16,6 +16,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/kinetrace/kinetrace/internal/codec/source"
+	"github.com/kinetrace/kinetrace/internal/engine"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/index/indextest"
 	"github.com/kinetrace/kinetrace/internal/out/dataset"
@@ -36,7 +37,7 @@ func twoRanks(t *testing.T) []*dataset.Trace {
 
 func rows(tb testing.TB, traces []*dataset.Trace, query string) [][]any {
 	tb.Helper()
-	result, err := Query(tb.Context(), traces, query)
+	result, err := Query(tb.Context(), traces, query, engine.QueryLimits{})
 	if err != nil {
 		tb.Fatalf("%s: %v", query, err)
 	}
@@ -107,7 +108,7 @@ func TestRefusals(t *testing.T) {
 		"select nam from ops":                    `no such column: nam, at "nam from ops"; 'kinetrace query --schema'`,
 		"select arg(name, id) from ops":          "arg takes an id and a name",
 	} {
-		if _, err := Query(t.Context(), twoRanks(t), query); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Query(t.Context(), twoRanks(t), query, engine.QueryLimits{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", query, err, want)
 		}
 	}
@@ -124,7 +125,7 @@ func TestInterrupt(t *testing.T) {
 	if err := withStatement(ctx, nil, endless, (*sqlite3.Stmt).Exec); err == nil {
 		t.Error("an endless query ended")
 	}
-	if _, err := Query(ctx, nil, endless); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := Query(ctx, nil, endless, engine.QueryLimits{}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }
