@@ -1,13 +1,9 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
-	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/engine"
-	"github.com/kinetrace/kinetrace/internal/out/render"
 )
 
 func criticalPathCommand(r *engine.CriticalPath) (*cobra.Command, reportFunc) {
@@ -29,14 +25,5 @@ for; with --rank it stays on those ranks, and names the one waited for.`,
 	addInputFlags(cmd, &r.Input)
 	addStepFlags(cmd, &r.Steps, &r.Phases)
 	addOutputFlag(cmd, &r.Output, "a copy with the path marked; default: none")
-	return cmd, func(ctx context.Context, in invocation) (*table.Report, error) {
-		// Segments are many, so they are found only if they will be printed.
-		switch {
-		case in.view.Table == "segments":
-			r.Segments = engine.SegmentsRequired
-		case in.view.Table == "" && in.view.Format == render.JSON:
-			r.Segments = engine.SegmentsIfFew
-		}
-		return running(r, &r.Paths)(ctx, in)
-	}
+	return cmd, running(r, &r.Paths)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,7 +12,7 @@ import (
 )
 
 func opsCommand(r *engine.Ops) (*cobra.Command, reportFunc) {
-	views, tables := ops.Views()
+	views, _ := ops.Views()
 	cmd := &cobra.Command{
 		Use: "ops PATH...",
 		Long: `Charge each kernel, copy and memset to the host code that launched it, over one trace or a
@@ -37,12 +36,8 @@ Kernels that a CUDA graph replays are attributed by their labels, --annotations 
 	cmd.Flags().StringVar(&r.By, "by", views[0], "group by `VIEW`: "+strings.Join(views, ", "))
 	completeFlag(cmd, "by", views...)
 	return cmd, func(ctx context.Context, in invocation) (*table.Report, error) {
-		// Asking for a view's table is asking for the view.
-		if at := slices.Index(tables, in.view.Table); at >= 0 {
-			if cmd.Flags().Changed("by") && r.By != views[at] {
-				return nil, engine.Usagef("--table %s belongs to --by %s, not --by %s", tables[at], views[at], r.By)
-			}
-			r.By = views[at]
+		if !cmd.Flags().Changed("by") {
+			r.By = "" // --table may choose it
 		}
 		return running(r, &r.Paths)(ctx, in)
 	}

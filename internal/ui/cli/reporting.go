@@ -34,6 +34,10 @@ type reportFunc func(ctx context.Context, in invocation) (*table.Report, error)
 func running(request engine.Request, paths *[]string) reportFunc {
 	return func(ctx context.Context, in invocation) (*table.Report, error) {
 		*paths = in.args
+		shown := engine.Shown{Table: in.view.Table, Rows: in.view.Top, Hidden: in.view.Format == render.JSON}
+		if err := shown.Prepare(request); err != nil {
+			return nil, err
+		}
 		return in.session.Run(ctx, request)
 	}
 }

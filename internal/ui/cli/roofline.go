@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
-	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/engine"
 )
 
@@ -29,8 +26,5 @@ gets rates without percentages; --specs adds GPUs and formulas.`,
 	addInputFlags(cmd, &r.Input)
 	addStepFlags(cmd, &r.Steps, &r.Phases)
 	addPeakFlags(cmd, &r.Peaks)
-	return cmd, func(ctx context.Context, in invocation) (*table.Report, error) {
-		r.Paths, r.Top = in.args, in.view.Top
-		return in.session.Run(ctx, r)
-	}
+	return cmd, running(r, &r.Paths)
 }
