@@ -43,6 +43,8 @@ type Config struct {
 	MemoryBytes int64
 	// Remote holds what s3:// paths name. Without one, they are an error.
 	Remote source.Remote
+	// Bounds, if set, confine what the analyses read. They do not hold for a request that writes.
+	Bounds *source.Bounds
 	Plugins
 }
 

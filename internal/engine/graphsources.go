@@ -85,7 +85,7 @@ func (s *Session) findGraphSources(ctx context.Context, input Input, traces *job
 func (s *graphSources) findBeside(ctx context.Context, traces []source.File) {
 	for _, trace := range traces {
 		dir := filepath.Dir(trace.Path)
-		if _, listed := s.beside[dir]; listed || trace.Tree() == nil && (source.IsURL(trace.Path) || trace.Version() == "") {
+		if _, listed := s.beside[dir]; listed || !trace.Tree().IsArchive() && (source.IsURL(trace.Path) || trace.Version() == "") {
 			continue
 		}
 		if s.beside[dir] = graphs.FindBeside(ctx, trace.Tree(), trace.Folder()); s.beside[dir] != nil {

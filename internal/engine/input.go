@@ -2,7 +2,6 @@ package engine
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -96,15 +95,16 @@ func (s *Session) PeakFiles(p Peaks) (model, specs source.File) {
 		}
 		return path
 	}
+	disk := s.engine.config.Bounds
 	if p.Model != "" {
 		path := resolve(p.Model)
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if info, err := disk.Stat(path); err == nil && info.IsDir() {
 			path = filepath.Join(path, "config.json")
 		}
-		model = source.Local(path)
+		model = disk.Local(path)
 	}
 	if p.Specs != "" {
-		specs = source.Local(resolve(p.Specs))
+		specs = disk.Local(resolve(p.Specs))
 	}
 	return model, specs
 }

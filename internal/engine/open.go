@@ -75,7 +75,7 @@ func (s *Session) findFiles(ctx context.Context, paths []string, options job.Opt
 		return nil, Usagef("missing PATH")
 	}
 	options.Jobs, options.Stdin, options.Progress, options.Remote = s.Cores, s.Stdin, s.Progress, s.Remote()
-	options.Seen, options.Memory = s.recorders.note, s.engine.memory
+	options.Seen, options.Memory, options.Bounds = s.recorders.note, s.engine.memory, s.engine.config.Bounds
 	return job.Open(ctx, paths, options)
 }
 

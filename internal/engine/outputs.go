@@ -94,7 +94,7 @@ func (r outputSpec) paths() (paths map[string]string, inFolder bool, err error) 
 				path += ".json"
 			}
 			path = r.renamed(path)
-		case path == "" && trace.Tree() != nil:
+		case path == "" && trace.Tree().IsArchive():
 			return nil, false, Usagef("%s lies in an archive, and no copy can be put beside it: give -o a folder", trace.Path)
 		case path == "":
 			path = r.renamed(trace.Whole().Path)

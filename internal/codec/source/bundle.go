@@ -114,13 +114,13 @@ type Reference struct {
 }
 
 // referenceTo returns the file on disk that a path leads through, if any.
-func referenceTo(arg string) (Reference, bool) {
+func (b *Bounds) referenceTo(arg string) (Reference, bool) {
 	for end := len(arg) - 1; end > 0; end-- {
 		if !os.IsPathSeparator(arg[end]) {
 			continue
 		}
-		if info, err := os.Stat(arg[:end]); err == nil {
-			return Reference{local(arg[:end], info, true), arg}, info.Mode().IsRegular()
+		if info, err := b.Stat(arg[:end]); err == nil {
+			return Reference{b.local(arg[:end], info, true), arg}, info.Mode().IsRegular()
 		}
 	}
 	return Reference{}, false
@@ -175,8 +175,10 @@ func (s *Set) Add(files ...File) {
 	s.Files = slices.CompactFunc(s.Files, func(a, b File) bool { return a.Path == b.Path })
 }
 
-// A Tree is where the files around a trace are looked for: an archive or, if it is nil, the disk.
+// A Tree is where the files around a trace are looked for: an archive, the disk within
+// bounds or, if it is nil, the whole disk.
 type Tree struct {
+	bounds  *Bounds
 	files   map[string]File     // by clean path
 	entries map[string][]string // names, by their folder's clean path
 }
@@ -196,12 +198,22 @@ func (t *Tree) add(file File) {
 	}
 }
 
+// IsArchive reports whether the tree is not the disk.
+func (t *Tree) IsArchive() bool { return t != nil && t.bounds == nil }
+
+func (t *Tree) disk() *Bounds {
+	if t == nil {
+		return nil
+	}
+	return t.bounds
+}
+
 // List returns the sorted names in a folder. One that cannot be listed has none.
 func (t *Tree) List(dir string) (names []string) {
-	if t != nil {
+	if t.IsArchive() {
 		return slices.Sorted(slices.Values(t.entries[filepath.Clean(dir)]))
 	}
-	entries, _ := os.ReadDir(dir)
+	entries, _ := t.disk().readDir(dir)
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
@@ -211,11 +223,11 @@ func (t *Tree) List(dir string) (names []string) {
 // Lookup returns the file at path, and whether there is one. A folder does not
 // count, nor does a pipe, which could block for ever.
 func (t *Tree) Lookup(path string) (File, bool) {
-	if t != nil {
+	if t.IsArchive() {
 		file, ok := t.files[filepath.Clean(path)]
 		file.Named = true
 		return file, ok
 	}
-	info, err := os.Stat(path)
-	return local(path, info, true), err == nil && info.Mode().IsRegular() || errors.Is(err, os.ErrPermission)
+	info, err := t.disk().Stat(path)
+	return t.disk().local(path, info, true), err == nil && info.Mode().IsRegular() || errors.Is(err, os.ErrPermission)
 }

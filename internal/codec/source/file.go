@@ -67,17 +67,17 @@ type content struct {
 var errReadOnce = errors.New("this input can be read only once: save it to a file first")
 
 // Local returns the file at path. A missing file is reported by Open.
-func Local(path string) File {
-	info, _ := os.Stat(path)
-	return local(path, info, true)
-}
+func Local(path string) File { return (*Bounds)(nil).Local(path) }
 
-func local(path string, info fs.FileInfo, named bool) File {
-	f := File{Path: path, Named: named, info: info, open: func() (content, error) { return openLocal(path) }}
+func (b *Bounds) local(path string, info fs.FileInfo, named bool) File {
+	f := File{Path: path, Named: named, info: info, open: func() (content, error) { return b.openLocal(path) }}
+	if b != nil {
+		f.tree = &Tree{bounds: b}
+	}
 	if info != nil && info.Mode().IsRegular() {
 		f.Size, f.version = info.Size(), fmt.Sprint(info.Size(), info.ModTime().UnixNano(), info.Mode())
 		if IsNamedLikeDatabase(path) { // its write-ahead log is part of it
-			f.version += Local(path + "-wal").version
+			f.version += b.Local(path + "-wal").version
 		}
 	}
 	return f
@@ -100,8 +100,8 @@ func (f File) Companion(suffix string) (File, bool) {
 	return companion, ok && companion.Size > 0
 }
 
-func openLocal(path string) (content, error) {
-	f, err := os.Open(path)
+func (b *Bounds) openLocal(path string) (content, error) {
+	f, err := b.open(path)
 	if err != nil {
 		return content{}, err
 	}

@@ -22,6 +22,8 @@ type FindOptions struct {
 	Reread bool
 	// Remote holds what s3:// URLs name. Without one, they are an error.
 	Remote Remote
+	// Bounds, if set, confine the files on disk.
+	Bounds *Bounds
 }
 
 // A Set is the files that a command line names.
@@ -101,14 +103,14 @@ func (f *finder) expand(ctx context.Context, arg string) error {
 		}
 		return nil
 	}
-	info, err := os.Stat(arg)
+	info, err := f.opts.Bounds.Stat(arg)
 	switch {
 	case err == nil && info.IsDir():
 		return f.addFolder(ctx, arg, info)
 	case err == nil:
 		return f.addNamed(ctx, arg, info)
 	}
-	if reference, ok := referenceTo(arg); ok {
+	if reference, ok := f.opts.Bounds.referenceTo(arg); ok {
 		f.set.References = append(f.set.References, reference)
 		return nil
 	}
@@ -128,7 +130,7 @@ func (f *finder) addFolder(ctx context.Context, path string, info fs.FileInfo) e
 
 func (f *finder) addGlob(ctx context.Context, pattern string) error {
 	f.matched = false
-	paths, _ := filepath.Glob(pattern) // a malformed pattern matches nothing
+	paths := f.opts.Bounds.glob(pattern)
 	slices.SortFunc(paths, compareNatural)
 	for _, path := range paths {
 		f.visit(ctx, path, os.Lstat)
@@ -140,7 +142,7 @@ func (f *finder) addGlob(ctx context.Context, pattern string) error {
 // rather than as, say, "latest".
 func (f *finder) finish(ctx context.Context, arg, ifEmpty string) error {
 	for i := 0; i < len(f.links); i++ {
-		f.visit(ctx, f.links[i], os.Stat)
+		f.visit(ctx, f.links[i], f.opts.Bounds.Stat)
 	}
 	f.links = nil
 	if err := ctx.Err(); err != nil {
@@ -157,7 +159,7 @@ func (f *finder) walk(ctx context.Context, dir string, info fs.FileInfo) error {
 		f.matched = f.matched || len(f.set.Files) > 0
 		return nil
 	}
-	entries, err := os.ReadDir(dir)
+	entries, err := f.opts.Bounds.readDir(dir)
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return compareNatural(a.Name(), b.Name()) })
 	for _, entry := range entries {
 		f.visit(ctx, filepath.Join(dir, entry.Name()), os.Lstat)
@@ -180,7 +182,7 @@ func (f *finder) visit(ctx context.Context, path string, stat func(string) (fs.F
 	case info.Mode().IsRegular():
 		f.matched = true
 		if _, first := f.sight(info); first {
-			f.add(local(path, info, false))
+			f.add(f.opts.Bounds.local(path, info, false))
 		}
 	}
 	if err != nil {
@@ -194,10 +196,10 @@ func (f *finder) addNamed(ctx context.Context, path string, info fs.FileInfo) er
 		return nil
 	}
 	if info.Mode().IsRegular() {
-		f.add(local(path, info, true))
+		f.add(f.opts.Bounds.local(path, info, true))
 		return nil
 	}
-	return f.addPipe(ctx, local(path, info, true))
+	return f.addPipe(ctx, f.opts.Bounds.local(path, info, true))
 }
 
 func (f *finder) addStdin(ctx context.Context) error {

@@ -184,7 +184,7 @@ func withoutPath(err error, path string) error {
 // FindMore finds side files, which can be read until the job is closed. They
 // too can lie in archives.
 func (j *Job) FindMore(ctx context.Context, paths []string, remote source.Remote) ([]source.File, error) {
-	set, err := source.Find(ctx, paths, source.FindOptions{Remote: remote})
+	set, err := source.Find(ctx, paths, source.FindOptions{Remote: remote, Bounds: j.options.Bounds})
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,8 @@ import (
 type Options struct {
 	Jobs     int // cores; 0 means all
 	Stdin    io.Reader
-	Remote   source.Remote // holds what s3:// paths name
+	Remote   source.Remote  // holds what s3:// paths name
+	Bounds   *source.Bounds // if set, confine the traces and their side files
 	Progress func(doneBytes, totalBytes int64)
 	// Reread lets every file, standard input too, be read more than once.
 	Reread bool
@@ -60,7 +61,7 @@ type Job struct {
 
 // Open finds the files that paths name. It reads only the start of one, unless it has to open bundles.
 func Open(ctx context.Context, paths []string, options Options) (*Job, error) {
-	set, err := source.Find(ctx, paths, source.FindOptions{Stdin: options.Stdin, Reread: options.Reread, Remote: options.Remote})
+	set, err := source.Find(ctx, paths, source.FindOptions{Stdin: options.Stdin, Reread: options.Reread, Remote: options.Remote, Bounds: options.Bounds})
 	if err != nil {
 		return nil, err
 	}
