@@ -88,10 +88,8 @@ type Query struct {
 
 // QueryLimits keep a query from taking a server's memory or time. A limit of 0 is none.
 type QueryLimits struct {
-	Skip, Rows int // the result is the Rows rows after the first Skip
-	CellBytes  int // longer text is cut
-	// TraceBytes is for the traces together, if there are several.
-	TraceBytes int64
+	Skip, Rows int           // the result is the Rows rows after the first Skip
+	CellBytes  int           // longer text is cut
 	Time       time.Duration // for the SQL, once the traces are read
 }
 

@@ -2,8 +2,6 @@ package sql
 
 import (
 	"context"
-	"fmt"
-	"sync/atomic"
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/engine"
@@ -26,16 +24,9 @@ func Run(ctx context.Context, s *engine.Session, request *engine.Query) (*table.
 	}
 	defer j.Close()
 	numbers := j.FileNumbers()
-	reading, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	var held atomic.Int64
-	loaded, err := engine.Summarise(reading, j, engine.Analysis[*dataset.Trace]{Summarise: func(x *index.Index) *dataset.Trace {
+	loaded, err := engine.Summarise(ctx, j, engine.Analysis[*dataset.Trace]{Summarise: func(x *index.Index) *dataset.Trace {
 		if !j.MayBeChosen(x) {
 			return nil // so that choosing ranks saves memory
-		}
-		bytes, most := x.Trace.Bytes(), request.Limits.TraceBytes
-		if all := held.Add(bytes); most > 0 && all > max(most, bytes) {
-			stop(fmt.Errorf("a query holds its traces in memory at once, and these need more than %s: choose fewer with --rank", table.FormatBytes(most)))
 		}
 		return dataset.NewTrace(x, numbers[x.Trace.Meta().Path])
 	}})
