@@ -1,20 +1,23 @@
 // Package testenv finds the real traces and outside programs that some tests
-// need. Without them a test skips with a reason, or fails when
-// KINETRACE_REQUIRE_ALL=1.
+// need. Without them a test skips with a reason. KINETRACE_REQUIRE_ALL=1 makes
+// a missing program a failure instead.
 package testenv
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 )
 
-// checkout is found before any test changes its folder. Source paths would not
+// packageDir is read before any test changes its folder. Source paths would not
 // do: -trimpath removes them.
+var packageDir, _ = os.Getwd()
+
 var checkout = func() string {
-	dir, _ := os.Getwd()
+	dir := packageDir
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			break
@@ -24,16 +27,21 @@ var checkout = func() string {
 }()
 
 // Shared returns the path of a file or folder in the reference material: the
-// folder KINETRACE_SHARED, or else "shared" beside the checkout.
+// folder KINETRACE_SHARED, or else "shared" beside the checkout. That material
+// cannot be installed, so a clone without it always skips. An incomplete copy
+// is treated like a missing program.
 func Shared(tb testing.TB, elem ...string) string {
 	tb.Helper()
 	root := os.Getenv("KINETRACE_SHARED")
 	if root == "" {
 		root = filepath.Join(checkout, "..", "shared")
 	}
+	if _, err := os.Stat(root); err != nil {
+		Skip(tb, "needs the reference material (set KINETRACE_SHARED)")
+	}
 	path := filepath.Join(append([]string{root}, elem...)...)
 	if _, err := os.Stat(path); err != nil {
-		missing(tb, "needs the reference material (set KINETRACE_SHARED): "+err.Error())
+		missing(tb, "the reference material is incomplete: "+err.Error())
 	}
 	return path
 }
@@ -74,6 +82,24 @@ func missing(tb testing.TB, reason string) {
 	tb.Helper()
 	if os.Getenv("KINETRACE_REQUIRE_ALL") == "1" {
 		tb.Fatal(reason)
+	}
+	Skip(tb, reason)
+}
+
+// Skip skips a test, and adds it to the file KINETRACE_SKIP_LOG if that is set,
+// because go test names skipped tests only with -v.
+func Skip(tb testing.TB, reason string) {
+	tb.Helper()
+	if path := os.Getenv("KINETRACE_SKIP_LOG"); path != "" {
+		log, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+		if err != nil {
+			tb.Fatal(err)
+		}
+		defer log.Close()
+		pkg, _ := filepath.Rel(checkout, packageDir)
+		if _, err := fmt.Fprintf(log, "%s %s: %s\n", filepath.ToSlash(pkg), tb.Name(), reason); err != nil {
+			tb.Fatal(err)
+		}
 	}
 	tb.Skip(reason)
 }

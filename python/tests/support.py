@@ -36,8 +36,15 @@ def library(name: str) -> ModuleType:
 
 
 def shared(pattern: str) -> Path:
+    """Find a file of the reference material. That cannot be installed, so a clone without it always skips."""
+    if not SHARED.exists():
+        reason = "needs the reference material (set KINETRACE_SHARED)"
+        if path := os.environ.get("KINETRACE_SKIP_LOG"):
+            with open(path, "a") as log:
+                print(f"{os.environ['PYTEST_CURRENT_TEST'].rsplit(' ', 1)[0]}: {reason}", file=log)
+        pytest.skip(reason)
     found = min(SHARED.glob(pattern), default=None)
-    return found or missing(f"needs {pattern} of the reference material (set KINETRACE_SHARED)")
+    return found or missing(f"the reference material lacks {pattern}")
 
 
 def script(number: str) -> ModuleType:

@@ -8,6 +8,8 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"github.com/kinetrace/kinetrace/internal/testenv"
 )
 
 func TestLinksAndSpecialFilesInAFolder(t *testing.T) {
@@ -27,7 +29,7 @@ func TestLinksAndSpecialFilesInAFolder(t *testing.T) {
 
 func TestUnreadableSubfolderIsListed(t *testing.T) {
 	if os.Geteuid() == 0 {
-		t.Skip("root can read any folder")
+		testenv.Skip(t, "root can read any folder")
 	}
 	inFolderWith(t, "job/r0")
 	must(t, os.Mkdir("job/locked", 0))
