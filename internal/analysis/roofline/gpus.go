@@ -47,7 +47,12 @@ var (
 )
 
 // gpus lists the usual form of each chip first, which is the one taken when
-// the trace does not tell them apart. docs/roofline.md says more of the sources.
+// the trace does not tell them apart, so an MI350X without a name passes for an MI355X.
+//
+// The fp64 rates of the PCIe V100 and H100 were not checked, and the B300's is from Glenn
+// Lockwood's notes. The clocks of the MI350 series are from AMD at Hot Chips 2025. GeForce
+// cards have half the rate when they accumulate in fp32: 16-bit types have that rate here,
+// and fp8 the full one.
 var gpus = []gpu{
 	{"V100-SXM", "V100", "", 70, 80, 0, 900, rates{"fp64": 7.8, "fp32": 15.7, "fp16": 125}, ampereTable},
 	{"V100-PCIe", "V100", "PCIE", 70, 80, 0, 900, rates{"fp64": 7, "fp32": 14, "fp16": 112}, "NVIDIA V100 data sheet" + quoted},

@@ -1,4 +1,4 @@
-// Package dataset defines the row tables that SQL, Parquet and the manual
+// Package dataset defines the row tables that SQL, Parquet and query --schema
 // share. Cells are worked out when asked for, so a column that nobody reads
 // costs nothing.
 package dataset
@@ -53,7 +53,7 @@ type Table struct {
 	count func(*Trace) int
 }
 
-// Tables returns every table, in the order of the manual.
+// Tables returns every table, in the order of query --schema.
 func Tables() []*Table {
 	return []*Table{eventsTable(), kernelsTable(), copiesTable(), opsTable(), launchesTable(), stepsTable(), collectivesTable(), filesTable()}
 }

@@ -1,9 +1,7 @@
 package dataset_test
 
 import (
-	"flag"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,31 +13,6 @@ import (
 	it "github.com/kinetrace/kinetrace/internal/model/index/indextest"
 	"github.com/kinetrace/kinetrace/internal/out/dataset"
 )
-
-var update = flag.Bool("update", false, "rewrite the tables in the manual")
-
-func TestManualListsTheTables(t *testing.T) {
-	const path, heading = "../../../docs/sql.md", "\n## Tables\n"
-	var want strings.Builder
-	for _, table := range dataset.Tables() {
-		fmt.Fprintf(&want, "\n### %s\n\n%s\n\n| Column | Type | Meaning |\n|---|---|---|\n", table.Name, table.Doc)
-		for _, c := range table.Columns {
-			fmt.Fprintf(&want, "| `%s` | %s | %s |\n", c.Name, c.Type, strings.ReplaceAll(c.Doc, "|", `\|`))
-		}
-	}
-	manual, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	before, got, _ := strings.Cut(string(manual), heading)
-	if *update {
-		if err := os.WriteFile(path, []byte(before+heading+want.String()), 0o666); err != nil {
-			t.Fatal(err)
-		}
-	} else if got != want.String() {
-		t.Errorf("%s is out of date: run this test with -update", path)
-	}
-}
 
 // cells returns some columns of a table, a row to a string.
 func cells(x *index.Index, name string, columns ...string) (lines []string) {

@@ -45,18 +45,59 @@ func rows(tb testing.TB, traces []*dataset.Trace, query string) [][]any {
 }
 
 // The answers follow from the twenty events of each rank's file.
+func TestTypicalQueries(t *testing.T) {
+	traces := twoRanks(t)
+	for _, c := range []struct{ query, want string }{
+		{`select name, count(*) as calls, sum(dur_ns) / 1e3 as total_us, median(dur_ns) / 1e3 as median_us
+			from kernels group by name order by total_us desc limit 10`,
+			"[[sgemm_nt 2 60 30] [ncclDevKernel_AllReduce 2 50 25] [sgemm_nn 2 40 20]]"},
+		{`select module,
+			       total(dur_ns) filter (where phase = 'forward') / 1e3 as forward_us,
+			       total(dur_ns) filter (where phase != 'forward') / 1e3 as backward_us
+			from kernels where module is not null group by module order by sum(dur_ns) desc`,
+			"[[Net_0/Linear_0 40 60]]"},
+		{`select o.name, o.input_dims, count(*) as kernels, sum(k.dur_ns) / 1e3 as total_us
+			from kernels k join ops o on o.id = k.op_id
+			where k.class = 'gemm' group by 1, 2 order by total_us desc`,
+			"[[aten::mm [[4,8],[8,16]] 2 60] [aten::addmm [[8],[4,16],[16,8]] 2 40]]"},
+		{`select k.rank, min(k.start_ns - l.end_ns) / 1e3 as min_delay_us, max(k.start_ns - l.end_ns) / 1e3 as max_delay_us
+			from kernels k join launches l on l.id = k.launch_id group by k.rank`,
+			"[[0 2 6] [1 2 36]]"},
+		{`with work as (
+			  select file_id, rank, device, stream, name, start_ns, end_ns from kernels
+			  union all
+			  select file_id, rank, device, stream, name, start_ns, end_ns from copies
+			), gaps as (
+			  select *, start_ns - lag(end_ns) over (partition by file_id, device, stream order by start_ns) as gap_ns
+			  from work where start_ns is not null
+			)
+			select rank, stream, name, gap_ns / 1e3 as gap_before_us from gaps
+			where gap_ns > 5000 order by gap_ns desc, rank limit 10`,
+			"[[0 7 sgemm_nt 20] [1 7 sgemm_nt 20]]"},
+		{`with matched as (
+			  select rank, min(dur_ns) as shortest_ns, sum(dur_ns) as all_ns, count(*) as members
+			  from collectives where kind = 'all_reduce' and seq is not null
+			  group by group_name, group_first_rank, seq having members > 1
+			)
+			select rank, count(*) as times_last, sum(all_ns - members * shortest_ns) / 1e3 as others_waited_us
+			from matched group by rank order by others_waited_us desc`,
+			"[[1 1 30]]"},
+		{`select a.key, count(*) as events
+			from events e, json_each(e.args) a
+			where e.category = 'kernel' group by a.key order by events desc, a.key limit 4`,
+			"[[correlation 6] [device 6] [stream 6] [registers per thread 4]]"},
+	} {
+		if got := fmt.Sprint(rows(t, traces, c.query)); got != c.want {
+			t.Errorf("%s\ngave %s, want %s", c.query, got, c.want)
+		}
+	}
+}
+
 func TestQueriesOfTheManual(t *testing.T) {
 	want := []string{
-		"[[sgemm_nt 2 60 30] [ncclDevKernel_AllReduce 2 50 25] [sgemm_nn 2 40 20]]",
-		"[[Net_0/Linear_0 40 60]]",
-		"[[aten::mm [[4,8],[8,16]] 2 60] [aten::addmm [[8],[4,16],[16,8]] 2 40]]",
 		"[[sgemm_nn 168 [2,1,1] 40]]",
-		"[[0 2 6] [1 2 36]]",
-		"[[0 7 sgemm_nt 20] [1 7 sgemm_nt 20]]",
 		"[[train.py(5): main aten::item 2 20]]",
 		"[[0 1 110 40 30] [1 1 110 10 10]]",
-		"[[1 1 30]]",
-		"[[correlation 6] [device 6] [stream 6] [registers per thread 4]]",
 	}
 	manual, err := os.ReadFile("../../../docs/sql.md")
 	if err != nil {
