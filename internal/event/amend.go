@@ -13,8 +13,9 @@ func (t *Trace) amend(amendment Amendment, d *Dictionary) {
 			w = newRecordWriter(d)
 		}
 		p := t.pages[index/pageRows]
-		p.Rows[index%pageRows], _ = w.write(p, r)
-		p.Scattered = true
+		row, shape := w.write(p, r)
+		p.Rows[index%pageRows], p.Scattered = row, true
+		t.blocks[index/blockRows] |= KindsOf(shape.Kind)
 	})
 	if w != nil {
 		t.finish(t.meta, d)

@@ -44,7 +44,7 @@ type Reader func(ctx context.Context, in Input, b *Builder) error
 // Load reads a whole trace into memory.
 func Load(ctx context.Context, file source.File, options ReadOptions, read Reader, amendments ...Amendment) (*Trace, error) {
 	options.Text = false
-	t := &Trace{extraCores: make(chan struct{}, options.Cores()-1)}
+	t := &Trace{cores: corePool{count: options.Cores()}}
 	b := newBuilder(options, func(p *Page) error {
 		if err := t.addPage(p); err != nil || options.Loaded == nil {
 			return err

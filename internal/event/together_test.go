@@ -7,7 +7,7 @@ import (
 
 func TestTogetherRunsEachTaskOnceWithinItsCores(t *testing.T) {
 	for cores := 1; cores <= 4; cores++ {
-		trace := &Trace{extraCores: make(chan struct{}, cores-1)}
+		trace := &Trace{cores: corePool{count: cores}}
 		var running, done atomic.Int64
 		// No task ends until all the cores are in use.
 		full := make(chan struct{})

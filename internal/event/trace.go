@@ -3,6 +3,8 @@ package event
 import (
 	"iter"
 	"sync/atomic"
+
+	"github.com/kinetrace/kinetrace/internal/base/list"
 )
 
 // pageRows is the number of events in each page of a Trace but the last.
@@ -16,8 +18,8 @@ type Trace struct {
 	entries        entries
 	count          int
 	dictionarySize int64
-	// extraCores holds a token for each core that Together uses besides its caller's.
-	extraCores chan struct{}
+	blocks         []Kinds // see blockRows
+	cores          corePool
 }
 
 // Meta returns what the file says beside its events.
@@ -63,8 +65,12 @@ func (t *Trace) NameCount() int { return len(t.entries.names) }
 // LaneCount returns a bound on Event.LaneID.
 func (t *Trace) LaneCount() int { return len(t.entries.lanes) }
 
+// Lane returns the lane that Event.LaneID gives an id.
+func (t *Trace) Lane(id int) Lane { return t.entries.lanes[id] }
+
 // addPage copies a page's events to the end of the trace.
 func (t *Trace) addPage(from *Page) error {
+	t.noteKinds(from)
 	for first := 0; first < len(from.Rows); {
 		if t.count%pageRows == 0 {
 			t.startPage(len(from.Rows))
@@ -84,7 +90,7 @@ func (t *Trace) startPage(incoming int) {
 	const few = 100
 	next := &Page{}
 	if len(t.pages) > 0 || incoming > few {
-		next.Rows = make([]Row, 0, pageRows)
+		next.Rows = list.Make[Row](pageRows)[:0]
 	}
 	if len(t.pages) > 0 {
 		full := t.pages[len(t.pages)-1]

@@ -118,7 +118,7 @@ func isEmpty(t *event.Trace) bool {
 }
 
 func stepsOf(t *event.Trace) (steps []int) {
-	for _, e := range t.Events() {
+	for _, e := range t.EventsOf(event.KindsOf(event.Annotation, event.Op)) {
 		if step, ok := index.ProfilerStep(e); ok {
 			steps = append(steps, step)
 		}

@@ -177,11 +177,8 @@ type change struct {
 
 func readEvents(x *index.Index, owner owners, within scope) (changes map[DeviceID][]change, failures []Failure) {
 	changes = map[DeviceID][]change{}
-	for _, e := range x.Trace.Events() {
-		if e.Kind() != event.Memory {
-			continue
-		}
-		c := change{bytes: e.Arg(event.Bytes).IntOr(0), thread: x.ThreadOf(e.Lane())}
+	for _, e := range x.Trace.EventsOf(event.KindsOf(event.Memory)) {
+		c := change{bytes: e.Arg(event.Bytes).IntOr(0), thread: x.ThreadOfEvent(e)}
 		c.Time, c.Reserved = e.Start(), e.Arg(event.TotalReserved).IntOr(0)
 		c.Allocated, c.hasTotals = e.Arg(event.TotalAllocated).Int()
 		c.hasTotals = c.hasTotals && c.Allocated >= 0

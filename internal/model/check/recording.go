@@ -43,8 +43,8 @@ func checkRecordingLasts(p *pass) {
 }
 
 func (s *survey) opsAfter(t int64) (count int) {
-	for _, e := range s.trace.Events() {
-		if e.Start() > t && e.Kind() == event.Op {
+	for _, e := range s.trace.EventsOf(event.KindsOf(event.Op)) {
+		if e.Start() > t {
 			count++
 		}
 	}

@@ -45,11 +45,8 @@ func (x *Index) linkBackward() {
 		id  event.Value
 	}
 	starts, finishes := map[arrow]NodeID{}, map[NodeID]arrow{}
-	for _, e := range x.Trace.Events() {
-		if e.Kind() != event.BackwardFlow {
-			continue
-		}
-		op, key := x.At(x.ThreadOf(e.Lane()), Ops, e.Start()), arrow{e.Lane().Pid, e.FlowID()}
+	for _, e := range x.Trace.EventsOf(event.KindsOf(event.BackwardFlow)) {
+		op, key := x.At(x.ThreadOfEvent(e), Ops, e.Start()), arrow{e.Lane().Pid, e.FlowID()}
 		if e.Phase() == event.FlowStart {
 			starts[key] = op
 		} else if root := x.backwardRootOf(op); root != NoNode {

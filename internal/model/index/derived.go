@@ -24,14 +24,10 @@ func (x *Index) CallNode(position int32) NodeID {
 		return NoNode
 	}
 	e, calls := x.Trace.At(int(position)), x.Links.calls
-	id, start := correlationOf(e), e.Start()
-	first := sort.Search(len(calls), func(i int) bool {
-		return calls[i].correlation > id || calls[i].correlation == id && calls[i].start >= start
-	})
-	for _, c := range calls[first:] {
-		if c.event == position {
-			return c.node
-		}
+	sought := call{correlation: correlationOf(e), start: e.Start(), event: position}
+	at := sort.Search(len(calls), func(i int) bool { return compareCalls(&calls[i], &sought) >= 0 })
+	if at == len(calls) || calls[at].event != position {
+		return NoNode
 	}
-	return NoNode
+	return calls[at].node
 }

@@ -61,6 +61,7 @@ type Index struct {
 	Warnings []table.Warning
 
 	options         Options
+	threadOfLane    []ThreadID // by LaneID
 	calls           []call
 	attributions    []Attribution // by WorkID; nil without replayed work
 	backwardThreads []ThreadID
@@ -75,7 +76,7 @@ type Index struct {
 // Build indexes a trace.
 func Build(t *event.Trace, options Options) *Index {
 	x := &Index{Trace: t, options: options}
-	x.buildTrees()
+	t.Together(x.buildTrees, func() { x.Links = NewLinks(t) })
 	x.buildCalls()
 	classes := newClassifier(x, options.ClassRules)
 	x.buildWork(classes)

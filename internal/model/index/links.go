@@ -77,59 +77,51 @@ func purposeOf(work event.Kind) event.Traits {
 
 // NewLinks joins the device work of a trace to its launches.
 func NewLinks(t *event.Trace) *Links {
-	b := newLinkBuilder(t)
-	for i, e := range t.Events() {
-		if b.wants(e.Kind()) {
-			b.add(i, e)
-		}
-	}
-	return b.finish()
-}
-
-// A linkBuilder gathers calls and work during a pass over the events.
-type linkBuilder struct {
-	links     *Links
-	processes map[event.ID]bool
-	lastLane  int
-}
-
-func newLinkBuilder(t *event.Trace) *linkBuilder {
-	l := &Links{Trace: t, Work: make([]Link, 0, t.Meta().DeviceWork), calls: make([]call, 0, t.Meta().APICalls)}
+	l := &Links{Trace: t}
 	l.byOp = sync.OnceValue(l.callsByOp)
-	return &linkBuilder{l, map[event.ID]bool{}, list.NoID}
-}
-
-func (*linkBuilder) wants(kind event.Kind) bool { return kind.IsDeviceWork() || kind.IsAPICall() }
-
-func (b *linkBuilder) add(position int, e event.Event) {
-	switch l := b.links; {
-	case e.Kind().IsDeviceWork():
-		l.Work = append(l.Work, Link{Event: int32(position)})
-	case l.Trace.HasTime(e):
-		l.calls = append(l.calls, call{correlation: correlationOf(e), start: e.Start(), traits: e.Traits(), event: int32(position)})
-		if e.LaneID() != b.lastLane {
-			b.lastLane, b.processes[e.Lane().Pid] = e.LaneID(), true
+	t.Together(l.gatherCalls, func() {
+		l.Work = list.Make[Link](t.Meta().DeviceWork)[:0]
+		for position := range t.EventsOf(event.DeviceWork) {
+			l.Work = append(l.Work, Link{Event: int32(position)})
 		}
-	}
-}
-
-func (b *linkBuilder) finish() *Links {
-	l := b.links
-	list.SortRuns(l.calls, func(a, b *call) int {
-		if a.correlation != b.correlation {
-			return cmp.Compare(a.correlation, b.correlation)
-		}
-		return cmp.Compare(a.start, b.start)
 	})
-	l.Processes = len(b.processes)
-	l.idsCollide = l.Processes > 1 && l.haveCollidingIDs()
-	near := 0
-	for i := range l.Work {
-		w := &l.Work[i]
-		w.call, w.byOp = l.launchOf(l.at(w.Event), &near)
-		w.Launch = l.eventOf(w.call)
-	}
+	t.EachRun(len(l.Work), func(first, end int) {
+		near := 0
+		for i := first; i < end; i++ {
+			w := &l.Work[i]
+			w.call, w.byOp = l.launchOf(l.at(w.Event), &near)
+			w.Launch = l.eventOf(w.call)
+		}
+	})
 	return l
+}
+
+func (l *Links) gatherCalls() {
+	t := l.Trace
+	l.calls = list.Make[call](t.Meta().APICalls)[:0]
+	processes, lastLane := map[event.ID]bool{}, list.NoID
+	for position, e := range t.EventsOf(event.APICalls) {
+		if !t.HasTime(e) {
+			continue
+		}
+		l.calls = append(l.calls, call{correlation: correlationOf(e), start: e.Start(), traits: e.Traits(), event: int32(position)})
+		if e.LaneID() != lastLane {
+			lastLane, processes[e.Lane().Pid] = e.LaneID(), true
+		}
+	}
+	list.SortRuns(l.calls, compareCalls)
+	l.Processes = len(processes)
+	l.idsCollide = l.Processes > 1 && l.haveCollidingIDs()
+}
+
+func compareCalls(a, b *call) int {
+	switch {
+	case a.correlation != b.correlation:
+		return cmp.Compare(a.correlation, b.correlation)
+	case a.start != b.start:
+		return cmp.Compare(a.start, b.start)
+	}
+	return cmp.Compare(a.event, b.event)
 }
 
 // correlationOf returns an event's correlation id. The profiler writes 0 for none.

@@ -4,83 +4,96 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
-// buildTrees sorts the host slices into threads and layers, and nests them.
-// It makes the links too, which saves a pass over the events.
+var hostSlices = event.KindsOf(event.Op, event.Annotation, event.Python) | event.APICalls
+
+// laneNodes has a number for each layer of a lane: first how many nodes a part of
+// the trace has there, and then where the next of them goes.
+type laneNodes [layerCount]NodeID
+
+// buildTrees sorts the host slices into threads and layers, and nests them. Each
+// part of the trace fills places of its own, in file order, so the number of
+// cores makes no difference to the result.
 func (x *Index) buildTrees() {
-	names := newTraitCache(x.Trace)
-	place := func(e event.Event) (Layer, bool) {
-		switch kind := e.Kind(); {
-		case !x.Trace.HasTime(e):
-		case kind == event.Python:
-			return Frames, true
-		case kind == event.Annotation, kind == event.Op && names.of(e)&legacyAnnotation != 0:
-			return Annotations, true
-		case kind == event.Op, kind.IsAPICall():
-			return Ops, true
-		}
-		return 0, false
-	}
-
-	type laneCount struct {
-		lane   event.Lane
-		thread ThreadID
-		nodes  [layerCount]NodeID // how many; later, where the next goes
-	}
-	counts := make([]laneCount, x.Trace.LaneCount())
-	var used []*laneCount
-	links := newLinkBuilder(x.Trace)
-	for i, e := range x.Trace.Events() {
-		if links.wants(e.Kind()) {
-			links.add(i, e)
-		}
-		if layer, ok := place(e); ok {
-			c := &counts[e.LaneID()]
-			if c.nodes == [layerCount]NodeID{} {
-				c.lane, used = e.Lane(), append(used, c)
+	t, names := x.Trace, newTraitCache(x.Trace)
+	parts := t.Parts(hostSlices, t.LaneCount())
+	places := make([][]laneNodes, len(parts)) // by part and LaneID
+	t.Each(len(parts), func(part int) {
+		counts := make([]laneNodes, t.LaneCount())
+		for _, e := range parts[part].Events() {
+			if t.HasTime(e) {
+				counts[e.LaneID()][layerOf(e.Kind(), names.of(e))]++
 			}
-			c.nodes[layer]++
 		}
-	}
-	x.Links = links.finish()
-	slices.SortFunc(used, func(a, b *laneCount) int { return compareLanes(a.lane, b.lane) })
-	x.Threads = make([]Thread, len(used))
-	var total NodeID
-	for i, c := range used {
-		c.thread, x.Threads[i].Lane = ThreadID(i), c.lane
-		for layer, count := range c.nodes {
-			r := &x.Threads[i].layers[layer]
-			r.first, r.end = total, total+count
-			c.nodes[layer], total = total, total+count
-		}
-	}
-
-	x.Nodes = make([]Node, total)
-	for i, e := range x.Trace.Events() {
-		if layer, ok := place(e); ok {
-			c, kind := &counts[e.LaneID()], e.Kind()
+		places[part] = counts
+	})
+	x.layOutThreads(places)
+	t.Each(len(parts), func(part int) {
+		places := places[part]
+		for position, e := range parts[part].Events() {
+			if !t.HasTime(e) {
+				continue
+			}
+			kind, traits := e.Kind(), names.of(e)
+			layer := layerOf(kind, traits)
 			if layer == Annotations {
 				kind = event.Annotation
 			}
-			x.Nodes[c.nodes[layer]] = Node{
-				Interval: interval.Interval{Start: e.Start(), End: e.End()},
-				Thread:   c.thread, event: int32(i), Kind: kind, traits: names.of(e),
+			place := &places[e.LaneID()][layer]
+			n := &x.Nodes[*place]
+			n.Start, n.End, n.Thread, n.event, n.Kind, n.traits = e.Start(), e.End(), x.ThreadOfEvent(e), int32(position), kind, traits
+			*place++
+		}
+	})
+	t.Each(len(x.Threads)*int(layerCount), func(tree int) {
+		layer := Layer(tree % int(layerCount))
+		first, end := x.Range(ThreadID(tree/int(layerCount)), layer)
+		list.SortRuns(x.Nodes[first:end], outerFirst)
+		x.nest(first, end)
+		if layer == Ops {
+			clearHostReads(x.Nodes[first:end], first)
+		}
+	})
+}
+
+func layerOf(kind event.Kind, traits traits) Layer {
+	switch {
+	case kind == event.Python:
+		return Frames
+	case kind == event.Annotation, kind == event.Op && traits&legacyAnnotation != 0:
+		return Annotations
+	}
+	return Ops
+}
+
+// layOutThreads makes the threads and room for their nodes, and turns the counts
+// of each part into its first places.
+func (x *Index) layOutThreads(counts [][]laneNodes) {
+	t := x.Trace
+	var lanes []int
+	for lane := range t.LaneCount() {
+		if slices.ContainsFunc(counts, func(part []laneNodes) bool { return part[lane] != laneNodes{} }) {
+			lanes = append(lanes, lane)
+		}
+	}
+	slices.SortFunc(lanes, func(a, b int) int { return compareLanes(t.Lane(a), t.Lane(b)) })
+	x.Threads, x.threadOfLane = make([]Thread, len(lanes)), slices.Repeat([]ThreadID{NoThread}, t.LaneCount())
+	var total NodeID
+	for id, lane := range lanes {
+		thread := &x.Threads[id]
+		thread.Lane, x.threadOfLane[lane] = t.Lane(lane), ThreadID(id)
+		for layer := range thread.layers {
+			thread.layers[layer].first = total
+			for _, part := range counts {
+				part[lane][layer], total = total, total+part[lane][layer]
 			}
-			c.nodes[layer]++
+			thread.layers[layer].end = total
 		}
 	}
-	for _, thread := range x.Threads {
-		for _, r := range thread.layers {
-			list.SortRuns(x.Nodes[r.first:r.end], outerFirst)
-			x.nest(r.first, r.end)
-		}
-		ops := thread.layers[Ops]
-		clearHostReads(x.Nodes[ops.first:ops.end], ops.first)
-	}
+	x.Nodes = list.Make[Node](int(total))
 }
 
 func outerFirst(a, b *Node) int {

@@ -2,6 +2,7 @@ package index
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/kinetrace/kinetrace/internal/event"
 )
@@ -40,17 +41,14 @@ var nodeTraits = [...]struct {
 	{event.DataFetch, inDataLoader}, {event.ReadsBack, inSync},
 }
 
-// traitCache holds each name's node traits, with the kind that they are for.
-type traitCache []struct {
-	traits traits
-	kind   event.Kind
-}
+// traitCache holds each name's node traits, and above them the kind that they are for.
+type traitCache []atomic.Uint32
 
 func newTraitCache(t *event.Trace) traitCache { return make(traitCache, t.NameCount()) }
 
 func (c traitCache) of(e event.Event) traits {
-	if cached := c[e.NameID()]; cached.kind == e.Kind() {
-		return cached.traits
+	if cached := c[e.NameID()].Load(); event.Kind(cached>>16) == e.Kind() {
+		return traits(cached)
 	}
 	return c.add(e)
 }
@@ -62,7 +60,7 @@ func (c traitCache) add(e event.Event) (t traits) {
 			t |= pair.ofNode
 		}
 	}
-	c[e.NameID()].traits, c[e.NameID()].kind = t, e.Kind()
+	c[e.NameID()].Store(uint32(e.Kind())<<16 | uint32(t))
 	return t
 }
 

@@ -126,6 +126,9 @@ func (x *Index) ThreadOf(lane event.Lane) ThreadID {
 	return ThreadID(at)
 }
 
+// ThreadOfEvent is ThreadOf for the lane of one of the trace's events, without a search.
+func (x *Index) ThreadOfEvent(e event.Event) ThreadID { return x.threadOfLane[e.LaneID()] }
+
 // A cursor follows the innermost open node of one layer forward in time.
 type cursor struct {
 	nodes           []Node

@@ -1,0 +1,105 @@
+package event
+
+import "iter"
+
+// Kinds is a set of kinds.
+type Kinds uint32
+
+// The sets that IsAPICall and IsDeviceWork test for, and the set of all.
+const (
+	APICalls   Kinds = 1<<Runtime | 1<<Driver
+	DeviceWork Kinds = 1<<(Collective+1) - 1<<Kernel
+	AllKinds   Kinds = 1<<(Span+1) - 1
+)
+
+// KindsOf returns the set of some kinds.
+func KindsOf(kinds ...Kind) (set Kinds) {
+	for _, kind := range kinds {
+		set |= 1 << kind
+	}
+	return set
+}
+
+// Has reports whether a kind is in the set.
+func (k Kinds) Has(kind Kind) bool { return k>>(kind&31)&1 != 0 }
+
+// blockRows is the number of events for which a Trace notes the kinds. Recorders
+// write like events together, so a search for some kinds can skip most blocks.
+const blockRows = 64
+
+// noteKinds notes those of events that are about to be added.
+func (t *Trace) noteKinds(from *Page) {
+	for at, rows := t.count, from.Rows; len(rows) > 0; {
+		if at%blockRows == 0 {
+			t.blocks = append(t.blocks, 0)
+		}
+		block, kinds := rows[:min(len(rows), blockRows-at%blockRows)], Kinds(0)
+		for i := range block {
+			kinds |= 1 << (from.entries.shapes[block[i].Shape].kind & 31)
+		}
+		t.blocks[at/blockRows] |= kinds
+		at, rows = at+len(block), rows[len(block):]
+	}
+}
+
+// EventsOf is Events for those of some kinds.
+func (t *Trace) EventsOf(kinds Kinds) iter.Seq2[int, Event] {
+	return Part{t, kinds, 0, len(t.blocks)}.Events()
+}
+
+// Has reports whether the trace has an event of any of some kinds.
+func (t *Trace) Has(kinds Kinds) bool {
+	for range t.EventsOf(kinds) {
+		return true
+	}
+	return false
+}
+
+// A Part is the events of some kinds in one stretch of a trace.
+type Part struct {
+	trace      *Trace
+	kinds      Kinds
+	first, end int // blocks
+}
+
+// Parts divides the events of some kinds among the trace's cores, in file order.
+// There is at least one part. If the caller keeps a table of some rows for each,
+// there are few enough that these tables have fewer rows than the trace has events.
+func (t *Trace) Parts(kinds Kinds, tableRows int) []Part {
+	const leastBlocks = 64 // fewer are not worth a core
+	wanted := 0
+	for _, block := range t.blocks {
+		if block&kinds != 0 {
+			wanted++
+		}
+	}
+	count := max(1, min(t.cores.count, wanted/max(leastBlocks, tableRows/blockRows)))
+	parts, passed := []Part{{t, kinds, 0, len(t.blocks)}}, 0
+	for at := 0; len(parts) < count; at++ {
+		if passed == wanted*len(parts)/count {
+			parts[len(parts)-1].end = at
+			parts = append(parts, Part{t, kinds, at, len(t.blocks)})
+		}
+		if t.blocks[at]&kinds != 0 {
+			passed++
+		}
+	}
+	return parts
+}
+
+// Events yields each of the part's events with its index in the trace, in file order.
+func (p Part) Events() iter.Seq2[int, Event] {
+	return func(yield func(int, Event) bool) {
+		for block := p.first; block < p.end; block++ {
+			if p.trace.blocks[block]&p.kinds == 0 {
+				continue
+			}
+			page, first := p.trace.pages[block*blockRows/pageRows], block*blockRows%pageRows
+			for i := first; i < min(first+blockRows, len(page.Rows)); i++ {
+				if e := page.Event(i); p.kinds.Has(e.Kind()) && !yield(block*blockRows+i-first, e) {
+					return
+				}
+			}
+		}
+	}
+}
