@@ -56,7 +56,7 @@ func (z *Reader) copyStored() error {
 		return z.endError(ErrCut)
 	}
 	rest := z.rest()
-	n := copy(z.out[z.decoded:outLimit], rest[:min(len(rest), z.storedLeft)])
+	n := copy(z.target[z.decoded:z.limit], rest[:min(len(rest), z.storedLeft)])
 	z.skipBytes(n)
 	z.decoded += uint(n)
 	z.storedLeft -= n
@@ -74,10 +74,19 @@ func repeated(length uint8, count int) []uint8 { return slices.Repeat([]uint8{le
 
 func (z *Reader) useFixedCodes() {
 	if !z.fixedCodes {
-		z.litLen.build(fixedLitLenLengths, litLenMeanings)
-		z.distance.build(fixedDistanceLengths, distanceMeanings)
-		z.fixedCodes = true
+		z.fixedCodes = z.buildCodes(fixedLitLenLengths, fixedDistanceLengths)
 	}
+}
+
+// buildCodes reports whether the lengths are valid.
+func (z *Reader) buildCodes(litLen, distance []uint8) bool {
+	if !z.litLen.build(litLen, litLenMeanings) || !z.distance.build(distance, distanceMeanings) {
+		return false
+	}
+	if z.vectorised {
+		z.short.build(&z.litLen, &z.distance)
+	}
+	return true
 }
 
 // readCodes reads the codes of a dynamic block (RFC 1951, section 3.2.7).
@@ -106,7 +115,7 @@ func (z *Reader) readCodes() error {
 	if err := z.readLengths(lengthCode, lengths[:litLens+distances]); err != nil {
 		return err
 	}
-	if !z.litLen.build(lengths[:litLens], litLenMeanings) || !z.distance.build(lengths[litLens:][:distances], distanceMeanings) {
+	if !z.buildCodes(lengths[:litLens], lengths[litLens:][:distances]) {
 		return ErrCorrupt
 	}
 	return nil

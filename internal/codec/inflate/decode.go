@@ -10,10 +10,14 @@ const (
 // decodeCoded decodes until the block ends or the output is full.
 func (z *Reader) decodeCoded() error {
 	for z.state == inCoded {
-		if z.fill(fastMargin) {
+		switch {
+		case !z.fill(fastMargin):
+		case z.vectorised:
+			z.pos, z.decoded = decodeVector(z.buffers, z.pos, (z.end-fastMargin)*8, z.target, z.decoded, z.limit)
+		default:
 			z.pos, z.decoded = z.decodeFast(z.pos, (z.end-fastMargin)*8, z.decoded)
 		}
-		if z.decoded >= outLimit {
+		if z.decoded >= z.limit {
 			break
 		}
 		if err := z.decodeSymbol(); err != nil {
@@ -32,7 +36,7 @@ func (z *Reader) decodeSymbol() error {
 	}
 	switch {
 	case e&isLiteral != 0:
-		z.out[z.decoded] = byte(e >> 16)
+		z.target[z.decoded] = byte(e >> 16)
 		z.decoded++
 		return nil
 	case e&isEnd != 0:
@@ -54,7 +58,7 @@ func (z *Reader) decodeSymbol() error {
 	// Each copy doubles what an overlapping match has to copy from.
 	from, end := z.decoded-distance, z.decoded+length
 	for z.decoded < end {
-		z.decoded += uint(copy(z.out[z.decoded:end], z.out[from:z.decoded]))
+		z.decoded += uint(copy(z.target[z.decoded:end], z.target[from:z.decoded]))
 	}
 	return nil
 }

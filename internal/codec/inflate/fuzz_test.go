@@ -44,6 +44,12 @@ func agree(t *testing.T, data []byte) {
 	if slow, slowErr := unpack(iotest.OneByteReader(bytes.NewReader(data))); !bytes.Equal(slow, got) || !errors.Is(slowErr, err) {
 		t.Fatalf("%x: the result depends on the size of reads", data)
 	}
+	portable := NewReader(bytes.NewReader(data))
+	defer portable.Close()
+	portable.vectorised = false
+	if twin, twinErr := io.ReadAll(portable); !bytes.Equal(twin, got) || !errors.Is(twinErr, err) {
+		t.Fatalf("%x: vector and portable code disagree", data)
+	}
 	salvage(t, data)
 }
 

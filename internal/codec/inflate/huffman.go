@@ -91,19 +91,19 @@ func (c *code) build(lengths []uint8, meanings []entry) bool {
 			next[n]++
 		}
 	}
-	c.fillTable()
+	c.fill(c.table[:])
 	return true
 }
 
-// fillTable doubles the table for each length, which repeats the shorter codes
-// under every value of the bits that follow them.
-func (c *code) fillTable() {
-	c.table[0] = 0
+// fill makes a table of the codes that fit it. It doubles the table for each length,
+// which repeats the shorter codes under every value of the bits that follow them.
+func (c *code) fill(table []entry) {
+	table[0] = 0
 	symbols, word := c.sorted[:], uint16(0)
-	for n := 1; n <= tableBits; n++ {
-		copy(c.table[1<<(n-1):], c.table[:1<<(n-1)])
+	for n := 1; 1<<n <= len(table); n++ {
+		copy(table[1<<(n-1):], table[:1<<(n-1)])
 		for _, e := range symbols[:c.counts[n]] {
-			c.table[bits.Reverse16(word)>>(16-n)] = e
+			table[bits.Reverse16(word)>>(16-n)] = e
 			word++
 		}
 		symbols, word = symbols[c.counts[n]:], word<<1

@@ -9,6 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/codec/vector"
 )
 
 // The kinds of damage that Read reports, each after every byte that could be
@@ -30,6 +32,7 @@ const (
 // pointer, they cost the inner loop one register and no bounds checks.
 type buffers struct {
 	litLen, distance code
+	short            vectorTables
 	in               [inSize + inSlack]byte
 	out              [outSize + outSlack]byte
 }
@@ -55,6 +58,7 @@ type Reader struct {
 	*buffers
 	input
 
+	vectorised bool // the assembly may run
 	state      state
 	finalBlock bool
 	fixedCodes bool // litLen and distance hold the fixed codes
@@ -64,7 +68,10 @@ type Reader struct {
 	floor    int64 // no new member can start before this
 	searched int64 // the farthest failure so far
 
-	delivered, decoded uint // out[delivered:decoded] awaits Read
+	// target is out or, during readDirectly, the caller's buffer. Decoding pauses at limit.
+	target             []byte
+	limit              uint
+	delivered, decoded uint // target[delivered:decoded] awaits Read
 	crc, size          uint32
 	err                error
 }
@@ -73,7 +80,7 @@ type Reader struct {
 // ahead.
 func NewReader(src io.Reader) *Reader {
 	b := bufferPool.Get().(*buffers)
-	return &Reader{buffers: b, input: input{src: src, buf: b.in[:inSize]}}
+	return &Reader{buffers: b, input: input{src: src, buf: b.in[:inSize]}, target: b.out[:], vectorised: vector.AVX2}
 }
 
 // Close gives up the Reader's memory for reuse. It does not close the source.
@@ -94,11 +101,54 @@ func (z *Reader) Read(p []byte) (int, error) {
 			}
 			return 0, err
 		}
-		z.err = z.advance()
+		z.refill()
 	}
+	n := z.deliver(p)
+	for z.vectorised && z.hasMoreOfMember() && len(p)-n > 2*historySize {
+		if n >= historySize {
+			return z.readDirectly(p, n), nil
+		}
+		z.refill()
+		n += z.deliver(p[n:])
+	}
+	return n, nil
+}
+
+func (z *Reader) deliver(p []byte) int {
 	n := copy(p, z.out[z.delivered:z.decoded])
 	z.delivered += uint(n)
-	return n, nil
+	return n
+}
+
+func (z *Reader) hasMoreOfMember() bool {
+	return z.err == nil && (z.state == atBlock || z.state == inStored || z.state == inCoded)
+}
+
+// refill advances into out, all of which has been delivered.
+func (z *Reader) refill() {
+	if z.decoded >= outLimit {
+		z.keepHistory()
+	}
+	z.limit = min(z.decoded+historySize, outLimit)
+	z.err = z.advance()
+}
+
+func (z *Reader) keepHistory() {
+	copy(z.out[:], z.target[z.decoded-historySize:z.decoded])
+	z.target, z.delivered, z.decoded = z.out[:], historySize, historySize
+}
+
+// readDirectly saves a copy: it decodes into p itself, whose first n bytes are all
+// the history that a match can need. It returns how many p then holds.
+func (z *Reader) readDirectly(p []byte, n int) int {
+	z.target, z.decoded, z.limit = p, uint(n), uint(len(p)-(len(z.out)-outLimit))
+	for z.hasMoreOfMember() && z.decoded < z.limit {
+		z.delivered = z.decoded
+		z.err = z.advance()
+	}
+	n = int(z.decoded)
+	z.keepHistory()
+	return n
 }
 
 // advance takes one step through the stream. All output has been delivered.
@@ -118,16 +168,12 @@ func (z *Reader) advance() error {
 }
 
 func (z *Reader) readBlockData() (err error) {
-	if z.decoded >= outLimit {
-		copy(z.out[:], z.out[z.decoded-historySize:z.decoded])
-		z.delivered, z.decoded = historySize, historySize
-	}
 	if z.state == inStored {
 		err = z.copyStored()
 	} else {
 		err = z.decodeCoded()
 	}
-	fresh := z.out[z.delivered:z.decoded]
+	fresh := z.target[z.delivered:z.decoded]
 	z.crc = crc32.Update(z.crc, crc32.IEEETable, fresh)
 	z.size += uint32(len(fresh))
 	return err

@@ -1,0 +1,171 @@
+//go:build !purego
+
+#include "go_asm.h"
+#include "textflag.h"
+
+// Whatever the input, a step stays within the buffers. It starts only below both
+// limits, loads 8 bytes of the fastMargin, masks every index into a table, checks
+// the distance, and writes less than 2+258+64 bytes, for which outLimit and
+// outSlack leave room.
+
+#define M        DI
+#define IN       SI  // the first byte that COUNT does not cover
+#define BITS     R8
+#define COUNT    R9  // of BITS, in its lowest 6 bits
+#define OUT      R10
+#define INLIMIT  R11
+#define OUTLIMIT R12
+#define OUTSTART R13
+#define FROM     R14
+
+// REFILL makes COUNT at least 56: enough for two literals (11 bits) and a match (16 + 24).
+#define REFILL \
+	SHLXQ COUNT, (IN), DX \
+	ORQ   DX, BITS        \
+	MOVL  COUNT, DX       \
+	NOTL  DX              \
+	SHRL  $3, DX          \
+	ANDL  $7, DX          \
+	ADDQ  DX, IN          \
+	ORL   $56, COUNT
+
+#define LOOKUP(table, width, bits, e) \
+	MOVL bits, e          \
+	ANDL $(1<<width-1), e \
+	MOVL (table)(M)(e*4), e
+
+// VALUE is entry.value. It changes temp.
+#define VALUE(e, bits, value, temp) \
+	MOVL  e, temp            \
+	ANDL  $63, temp          \
+	BZHIL temp, bits, value  \
+	RORXL $8, e, temp        \
+	SHRXL temp, value, value \
+	MOVL  e, temp            \
+	SHRL  $16, temp          \
+	ADDL  temp, value
+
+#define COPY(offset) VMOVDQU offset(FROM), Y0; VMOVDQU Y0, offset(CX)
+
+// func decodeVector(m *buffers, pos, posLimit uint, out []byte, op, opLimit uint) (newPos, newOp uint)
+TEXT ·decodeVector(SB), NOSPLIT, $8-80
+	MOVQ  m+0(FP), M
+	MOVQ  posLimit+16(FP), AX
+	SHRQ  $3, AX
+	LEAQ  buffers_in(M)(AX*1), INLIMIT
+	MOVQ  out_base+24(FP), OUTSTART
+	MOVQ  opLimit+56(FP), OUTLIMIT
+	ADDQ  OUTSTART, OUTLIMIT
+	MOVQ  op+48(FP), OUT
+	ADDQ  OUTSTART, OUT
+	MOVQ  pos+8(FP), CX
+	MOVQ  CX, AX
+	SHRQ  $3, AX
+	LEAQ  buffers_in(M)(AX*1), IN
+	XORL  BITS, BITS
+	XORL  COUNT, COUNT
+	REFILL
+	ANDL  $7, CX
+	SHRXQ CX, BITS, BITS
+	SUBL  CX, COUNT
+
+	PCALIGN $64
+step:
+	CMPQ IN, INLIMIT
+	JCC  leave
+	CMPQ OUT, OUTLIMIT
+	JCC  leave
+
+	// REFILL fills all 64 bits, whatever COUNT says, so a step leaves enough to look at.
+	LOOKUP(buffers_short+vectorTables_pairs, const_tableBits, BITS, AX)
+	REFILL
+	SHRXQ   AX, BITS, BITS
+	SUBL    AX, COUNT
+	RORXL   $16, AX, BX
+	MOVW    BX, (OUT)
+	MOVBLZX AH, AX
+	ADDQ    AX, OUT
+
+	LOOKUP(buffers_short+vectorTables_litLen, const_shortLitLenBits, BITS, AX)
+	TESTB $const_isMatch, AX
+	JZ    notMatch
+
+length:
+	SHRXQ AX, BITS, BP
+	LOOKUP(buffers_short+vectorTables_distance, const_shortDistanceBits, BP, BX)
+	TESTB $const_isMatch, BX
+	JZ    rareDistance
+
+distance:
+	VALUE(BX, BP, DX, CX)
+	MOVQ  OUT, FROM
+	SUBQ  DX, FROM
+	CMPQ  FROM, OUTSTART
+	JLT   leave
+	SUBL  AX, COUNT
+	SUBL  BX, COUNT
+	SHRXQ BX, BP, BP
+	VALUE(AX, BITS, BX, CX)
+	MOVQ  BP, BITS
+	MOVQ  OUT, CX
+	ADDQ  BX, OUT
+	CMPL  DX, $32
+	JCS   overlap
+
+	// Copying too much is cheaper than a branch that cannot be predicted.
+copy:
+	COPY(0)
+	COPY(32)
+	COPY(64)
+	ADDQ $96, CX
+	CMPQ CX, OUT
+	JCC  step
+
+copyMore:
+	VMOVDQU 96(FROM), Y0
+	VMOVDQU Y0, (CX)
+	VMOVDQU 128(FROM), Y0
+	VMOVDQU Y0, 32(CX)
+	ADDQ    $64, FROM
+	ADDQ    $64, CX
+	CMPQ    CX, OUT
+	JCS     copyMore
+	JMP     step
+
+	// Each copy doubles the distance that the next can use.
+overlap:
+	COPY(0)
+	ADDQ DX, CX
+	CMPQ CX, OUT
+	JCC  step
+	ADDL DX, DX
+	CMPL DX, $32
+	JCS  overlap
+	JMP  copy
+
+rareDistance:
+	LOOKUP(buffers_distance+code_table, const_tableBits, BP, BX)
+	TESTB $const_isMatch, BX
+	JNZ   distance
+	JMP   leave
+
+notMatch:
+	TESTL $const_isLiteral, AX
+	JNZ   step
+	LOOKUP(buffers_litLen+code_table, const_tableBits, BITS, AX)
+	TESTL $const_isLiteral, AX
+	JNZ   step
+	TESTB $const_isMatch, AX
+	JNZ   length
+
+leave:
+	LEAQ buffers_in(M), AX
+	SUBQ AX, IN
+	SHLQ $3, IN
+	ANDL $63, COUNT
+	SUBQ COUNT, IN
+	MOVQ IN, newPos+64(FP)
+	SUBQ OUTSTART, OUT
+	MOVQ OUT, newOp+72(FP)
+	VZEROUPPER
+	RET
