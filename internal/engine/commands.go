@@ -26,6 +26,9 @@ type Command struct {
 	Summary string // one line
 	// Question is what the command helps to answer. Neighbours in the list share one.
 	Question string
+	// When tells an agent when to choose the command. Only a command that has
+	// it is offered over MCP, so one whose purpose is to write has none.
+	When string
 	// Tables names every table that the command can return. It is empty if the
 	// request decides that.
 	Tables []string
@@ -48,43 +51,56 @@ func Commands() []Command {
 	_, opsTables := ops.Views()
 	return []Command{
 		{Name: "summary", Question: whySlow, Summary: "Say why the step is slow, and what to do about it",
-			New: zero[Summary], Tables: diagnosis.Tables},
+			When: "Start here, with one trace or a folder of ranks. Each finding has a code, a cost per step, advice, and in `command` the tool call that shows its evidence.",
+			New:  zero[Summary], Tables: diagnosis.Tables},
 		{Name: "what-if", Question: whySlow, Summary: "Predict the step after a change, and rank what could be gained",
-			New: zero[WhatIf], Tables: whatif.Tables},
+			When: "Use it before changing code, to learn whether a change is worth making. Without scale or fix, it ranks what each kind of speed-up would gain.",
+			New:  zero[WhatIf], Tables: whatif.Tables},
 		{Name: "report", Question: whySlow, Summary: "Write an HTML report to read and send on",
 			New: newReport},
 		{Name: "demo", Question: whySlow, Summary: "Show the summary of a simulated job; needs no trace",
 			New: zero[Demo], Tables: diagnosis.Tables},
 
 		{Name: "info", Question: canTrust, Summary: "Show what each trace holds",
-			New: zero[Info], Tables: []string{"files", "categories", "devices"}},
+			When: "Use it to learn a trace's ranks, GPUs and steps, and whether shapes, stacks and memory were recorded.",
+			New:  zero[Info], Tables: []string{"files", "categories", "devices"}},
 		{Name: "validate", Question: canTrust, Summary: "Check traces for damage and for faults that spoil their numbers",
-			New: newValidate, Tables: health.Tables},
+			When: "Use it on a new recording, and when summary says that the checks warn or fail. Each finding says which numbers it spoils.",
+			New:  newValidate, Tables: health.Tables},
 
 		{Name: "breakdown", Question: whereTime, Summary: "Split GPU time into compute, communication, copies and idle, with the cause",
-			New: zero[Breakdown], Tables: withGraphTables(breakdown.Tables...)},
+			When: "Use it to learn why the GPU idles, or how a step divides into forward, backward and optimizer.",
+			New:  zero[Breakdown], Tables: withGraphTables(breakdown.Tables...)},
 		{Name: "critical-path", Question: whereTime, Summary: "Find the chain of work and waits that sets each step's length",
-			New: zero[CriticalPath], Tables: withGraphTables(criticalpath.Tables...)},
+			When: "Use it to learn which ops are worth speeding up, or why one step was slow. Only time on this path can be saved.",
+			New:  zero[CriticalPath], Tables: withGraphTables(criticalpath.Tables...)},
 		{Name: "kernels", Question: whereTime, Summary: "Rank kernels and their classes by time; find candidates for fusion",
-			New: zero[Kernels], Tables: withGraphTables(kernels.Tables()...)},
+			When: "Use it when the GPU is busy and you need to know with what. Times are sums over the chosen steps and ranks.",
+			New:  zero[Kernels], Tables: withGraphTables(kernels.Tables()...)},
 		{Name: "ops", Question: whereTime, Summary: "Charge GPU and CPU time to ops, shapes, modules, annotations or source lines",
-			New: zero[Ops], Tables: withGraphTables(opsTables...)},
+			When: "Use it to find the code to change: by=source gives files and lines, and by=module the model's modules, if stacks were recorded.",
+			New:  zero[Ops], Tables: withGraphTables(opsTables...)},
 		{Name: "roofline", Question: whereTime, Summary: "Rank ops and shapes by how far they fall short of the GPU's peaks",
-			New: zero[Roofline], Tables: withGraphTables(roofline.Tables()...)},
+			When: "Use it to learn whether matrix multiplications and attention run efficiently. It needs a trace recorded with record_shapes=True.",
+			New:  zero[Roofline], Tables: withGraphTables(roofline.Tables()...)},
 		{Name: "memory", Question: whereTime, Summary: "Show memory over time, what is live at the peak, and what grows",
-			New: zero[Memory], Tables: memory.Tables()},
+			When: "Use it for an out-of-memory error, a leak, or slow calls of cudaMalloc. It needs a trace recorded with profile_memory=True.",
+			New:  zero[Memory], Tables: memory.Tables()},
 
 		{Name: "stragglers", Question: whichRank, Summary: "Find the rank that the job waits for, and why",
-			New: zero[Stragglers], Tables: withGraphTables(stragglers.Tables...)},
+			When: "Use it on the folder of a distributed job whose ranks wait for each other. It also gives a pipeline's stages and bubble.",
+			New:  zero[Stragglers], Tables: withGraphTables(stragglers.Tables...)},
 		{Name: "collectives", Question: whichRank, Summary: "Match collectives across ranks: transfer, waiting and bandwidth",
-			New: zero[Collectives], Tables: withGraphTables(collectives.Tables...)},
+			When: "Use it when communication is exposed, to tell a slow network from waiting for a late rank.",
+			New:  zero[Collectives], Tables: withGraphTables(collectives.Tables...)},
 		{Name: "map", Question: whichRank, Summary: "Summarise one shard of a job's traces, for reduce",
 			New: zero[Map], Tables: []string{"shards"}},
 		{Name: "reduce", Question: whichRank, Summary: "Join the shards that map wrote into the job's summary",
 			New: zero[Reduce]},
 
 		{Name: "diff", Question: whatChanged, Summary: "Say what changed in a step between two runs, and gate on a regression",
-			New: zero[Diff], Tables: withGraphTables(diff.Tables...)},
+			When: "Use it after a change, with the old recording as base and the new one as path. It says whether the difference may be noise.",
+			New:  zero[Diff], Tables: withGraphTables(diff.Tables...)},
 
 		{Name: "annotate", Question: whatInGraph, Summary: "Label the kernels of CUDA graph replays and tidy their lanes",
 			New: newAnnotate, Tables: []string{"changes", "files", "annotations"}},
@@ -100,7 +116,8 @@ func Commands() []Command {
 		{Name: "leaf-ops", Question: howToEdit, Summary: "Export the innermost ops, with shapes and types, as CSV",
 			New: newLeafOps, Tables: []string{"ops", "files"}},
 		{Name: "query", Question: howToEdit, Summary: "Ask a question in SQL",
-			New: zero[Query], Tables: withGraphTables("result", "columns", "tables")},
+			When: "Use it for what the other tools do not answer. Prefer them for step times and costs, since sums of events count overlapping work twice.",
+			New:  zero[Query], Tables: withGraphTables("result", "columns", "tables")},
 		{Name: "export", Question: howToEdit, Summary: "Write Parquet tables, or a flame graph of GPU time",
 			New: zero[Export], Tables: withGraphTables("exported", "profile")},
 	}

@@ -150,3 +150,12 @@ func (b *Bounds) Local(path string) File {
 	info, _ := b.Stat(path)
 	return b.local(path, info, true)
 }
+
+// Names returns nil if Find would find something for arg, and otherwise why not. It opens no file.
+func (b *Bounds) Names(arg string) error {
+	_, err := b.Stat(arg)
+	if _, isInside := b.referenceTo(arg); err == nil || isInside || !errors.Is(err, fs.ErrPermission) && len(b.glob(arg)) > 0 {
+		return nil
+	}
+	return cause(err)
+}

@@ -25,7 +25,8 @@ func groups() (groups []group) {
 		last := &groups[len(groups)-1]
 		last.commands = append(last.commands, reporting(cmd, run, c.Tables...))
 	}
-	return append(groups, group{"About kinetrace:", []*cobra.Command{versionCommand()}})
+	return append(groups, group{"How do I let an agent read my traces?", []*cobra.Command{mcpCommand()}},
+		group{"About kinetrace:", []*cobra.Command{versionCommand()}})
 }
 
 // commandFor returns the command whose flags fill in the request.

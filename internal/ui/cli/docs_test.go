@@ -26,7 +26,8 @@ var (
 )
 
 func manualPages() []string {
-	return slices.Concat(must(filepath.Glob(filepath.Join(repository, "*.md"))), must(filepath.Glob(filepath.Join(repository, "*", "*.md"))))
+	return slices.Concat(must(filepath.Glob(filepath.Join(repository, "*.md"))), must(filepath.Glob(filepath.Join(repository, "*", "*.md"))),
+		must(filepath.Glob(filepath.Join(repository, "skills", "*", "SKILL.md"))))
 }
 
 // commandLines returns the arguments of each use of kinetrace in a shell script. Variables are 0.

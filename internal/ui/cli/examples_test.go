@@ -119,7 +119,11 @@ func (f exampleFolder) enter(t *testing.T) {
 func runHere(t *testing.T, args []string) {
 	t.Helper()
 	var stderr strings.Builder
-	status := Run(t.Context(), args, bytes.NewReader(must(os.ReadFile("killed.json"))), io.Discard, &stderr)
+	stdin := must(os.ReadFile("killed.json"))
+	if args[0] == "mcp" {
+		stdin = nil // a client that leaves at once
+	}
+	status := Run(t.Context(), args, bytes.NewReader(stdin), io.Discard, &stderr)
 	isGate := slices.Contains(args, "--strict") || slices.Contains(args, "--fail-above")
 	if status != exitDone && (status != exitFailed || !isGate) {
 		t.Errorf("kinetrace %s: exit status %d\n%s", strings.Join(args, " "), status, &stderr)
