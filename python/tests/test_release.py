@@ -8,10 +8,14 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tarfile
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 import pytest
 from support import ROOT, output, program, steps, write
@@ -19,6 +23,7 @@ from support import ROOT, output, program, steps, write
 import kinetrace
 
 VERSION = "v1.2.3-rc.1"
+SKILL = "skills/kinetrace/SKILL.md"
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +44,51 @@ def dist(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return out
 
 
-def check_main_job(binary: Path | str, **options: object) -> None:
+@contextmanager
+def running(*command: Any, **options: Any) -> Iterator[tuple[IO[str], IO[str]]]:
+    """Start a server, and yield its input and output."""
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options
+    ) as child:
+        assert child.stdin
+        assert child.stdout
+        try:
+            yield child.stdin, child.stdout
+        finally:
+            child.terminate()
+
+
+def ask_mcp(binary: Path | str, tool: str, arguments: dict[str, Any], options: dict[str, Any]) -> Any:
+    """Return the tables of one call."""
+    hello = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "test", "version": "1"},
+    }
+    with running(binary, "mcp", **options) as (requests, replies):
+        for message in (
+            {"id": 1, "method": "initialize", "params": hello},
+            {"method": "notifications/initialized"},
+            {"id": 2, "method": "tools/call", "params": {"name": tool, "arguments": arguments}},
+        ):
+            print(json.dumps({"jsonrpc": "2.0", **message}), file=requests, flush=True)
+            if "id" in message:
+                reply = json.loads(replies.readline())
+    return reply["result"]["structuredContent"]["tables"]
+
+
+def check_main_job(binary: Path | str, **options: Any) -> None:
     write("job/rank0.json", steps())
     assert "findings" in json.loads(output(binary, "summary", "job", "--format", "json", **options))["tables"]
     assert "simulated" in output(binary, "demo", **options).lower()
+    predicted = json.loads(
+        output(binary, "what-if", "job", "--scale=kernel:gemm=0.5", "--format=json", **options)
+    )
+    (total,) = predicted["tables"]["total"]
+    assert total["gain_us"] > 0
+    assert ask_mcp(binary, "what_if", {"path": "job", "scale": ["kernel:gemm=0.5"]}, options)["total"] == [
+        total
+    ]
 
 
 def test_the_wheel_works_in_a_fresh_environment(dist: Path) -> None:
@@ -77,7 +123,7 @@ def test_the_wheel_records_every_file(dist: Path) -> None:
     assert sorted(recorded) == sorted(wanted)
     assert "kinetrace/py.typed" in files
     assert files[info + "licenses/LICENSE"] == (ROOT / "LICENSE").read_bytes()
-    for owner in (b"Go: LICENSE", b"github.com/spf13/cobra v"):
+    for owner in (b"Go: LICENSE", b"github.com/spf13/cobra v", b"github.com/modelcontextprotocol/go-sdk v"):
         assert owner in files[info + "licenses/THIRD_PARTY_LICENSES"]
 
 
@@ -98,6 +144,7 @@ def test_the_archive_and_the_checksums(dist: Path) -> None:
     pages = {"kinetrace.1", *(f"kinetrace-{command}.1" for command in commands - {"help"})}
     assert set(os.listdir(folder / "man/man1")) == pages
     assert r"\fB\-\-strict\fR" in (folder / "man/man1/kinetrace-validate.1").read_text()
+    assert (folder / SKILL).read_bytes() == (ROOT / SKILL).read_bytes()
     assert len(os.listdir(folder / "completions")) == 4
     output(program("bash"), "-n", folder / "completions/kinetrace")
 

@@ -46,7 +46,7 @@ type release struct {
 	version version
 	time    time.Time // of the commit, so that a rebuild gives the same bytes
 	scratch string
-	manual  []file // man pages and completions
+	manual  []file // man pages, completions and the skill
 	python  []file
 	readme  []byte
 }
@@ -89,6 +89,10 @@ func prepare(name, scratch string) (r *release, err error) {
 	if r.readme, err = os.ReadFile("python/README.md"); err != nil {
 		return nil, err
 	}
+	skill := file{name: "skills/kinetrace/SKILL.md"}
+	if skill.data, err = os.ReadFile(skill.name); err != nil {
+		return nil, err
+	}
 	if r.version, err = chooseVersion(name); err != nil {
 		return nil, err
 	}
@@ -100,6 +104,7 @@ func prepare(name, scratch string) (r *release, err error) {
 		return nil, err
 	}
 	r.manual, err = manual(func(args ...string) (string, error) { return output(nil, binary, args...) }, r.version.tag, r.time)
+	r.manual = append(r.manual, skill)
 	return r, err
 }
 
