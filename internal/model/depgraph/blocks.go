@@ -63,10 +63,11 @@ func (g *Graph) LastBlock(thread index.ThreadID, t int64) (last Block, found boo
 func (g *Graph) Waiting() interval.Set { return g.waiting }
 
 func (g *Graph) mainThreadWaits() interval.Set {
-	var waits []interval.Interval
-	for _, blocks := range g.Blocks(g.x.MainThread) {
+	lists := g.Blocks(g.x.MainThread)
+	waits := make([]interval.Interval, 0, len(lists[0])+len(lists[1])+len(lists[2]))
+	for _, blocks := range lists {
 		for _, b := range blocks {
-			waits = list.Append(waits, b.Interval)
+			waits = append(waits, b.Interval)
 		}
 	}
 	return interval.Union(waits)
@@ -74,11 +75,12 @@ func (g *Graph) mainThreadWaits() interval.Set {
 
 // findDeviceWaits finds the API calls that waited for device work: copies that stay
 // until they are done, syncs, and slow calls that met a full queue or freed memory.
-func (g *Graph) findDeviceWaits() {
+// It returns by how much work seems to outlast the sync that waited for it, at most.
+func (g *Graph) findDeviceWaits() (skew int64) {
 	x := g.x
 	g.blocks = make([][]Block, len(x.Threads))
 	if len(g.byEnd) == 0 {
-		return
+		return 0
 	}
 	copies, queue := g.awaitedCopies(), sync.OnceValue(g.launchQueue)
 	for i := range x.Nodes {
@@ -93,7 +95,7 @@ func (g *Graph) findDeviceWaits() {
 		case x.IsBlockingCall(id):
 			on = g.awaitedBySync(id)
 			if !on.Inferred {
-				g.skew = max(g.skew, g.endOf(on.Work)-call.End)
+				skew = max(skew, g.endOf(on.Work)-call.End)
 			}
 		case call.Length() < slowCall:
 			continue
@@ -107,9 +109,13 @@ func (g *Graph) findDeviceWaits() {
 		span := interval.Interval{Start: call.Start, End: min(call.End, g.endOf(on.Work))}
 		// A driver call inside a runtime call is the same wait.
 		if blocks := g.blocks[call.Thread]; span.End > span.Start && (len(blocks) == 0 || blocks[len(blocks)-1].End <= span.Start) {
-			g.blocks[call.Thread] = append(blocks, Block{span, id, on.Work, index.NoThread, on.Inferred})
+			g.blocks[call.Thread] = list.Append(blocks, Block{span, id, on.Work, index.NoThread, on.Inferred})
 		}
 	}
+	for thread, blocks := range g.blocks {
+		g.blocks[thread] = slices.Clone(blocks) // without spare room, as they last
+	}
+	return skew
 }
 
 type awaitedCopy struct {
@@ -152,17 +158,10 @@ func (g *Graph) awaitedBySync(id index.NodeID) Dependency {
 	}
 	// A stream or device sync outlasts a whole queue. On a device clock that runs
 	// late, that queue seems to drain just after the call.
-	drained, late := index.NoWork, index.NoWork
-	for stream := range g.queues {
-		last, _ := g.around(stream, call.Start)
-		switch over := g.endOf(last) - call.End; {
-		case g.endOf(last) <= call.Start:
-		case over <= 0:
-			drained = g.later(drained, last)
-		case over < min(greatestSkew, call.Length()) && g.work[last].Class != index.Communication:
-			late = g.later(late, last)
-		}
-	}
+	drained := g.lastTail(call.Start, call.Start, call.End, func(*index.Work) bool { return true })
+	late := g.lastTail(call.Start, call.End, call.End+min(greatestSkew, call.Length())-1, func(w *index.Work) bool {
+		return w.Class != index.Communication
+	})
 	switch {
 	case drained != index.NoWork && (late == index.NoWork || g.endOf(drained) >= call.End-promptReturn):
 		return Dependency{drained, true}

@@ -39,7 +39,7 @@ type Graph struct {
 	*records
 	streams
 
-	deps          []Dependencies // by WorkID
+	deps          []dependencies // by WorkID
 	recordedWaits map[index.WorkID][]Dependency
 	blocks        [][]Block // by thread, then time
 	collectives   []Block   // the main thread's waits for them, by time
@@ -59,7 +59,7 @@ func Of(x *index.Index) *Graph { return index.Derived(x, build) }
 const negligibleSkew = 20_000
 
 func build(x *index.Index) *Graph {
-	g := &Graph{x: x, backward: index.NoThread, records: readRecords(x), streams: newStreams(x)}
+	g := &Graph{x: x, backward: index.NoThread}
 	for id, thread := range x.Threads {
 		if thread.IsBackward {
 			g.backward = index.ThreadID(id)
@@ -67,9 +67,17 @@ func build(x *index.Index) *Graph {
 		}
 	}
 	g.byLaunch, g.otherStreams = sync.OnceValue(g.sortByLaunch), sync.OnceValue(g.findOtherStreams)
-	g.linkWork()
-	g.findDeviceWaits()
-	g.findSilentWaits()
+	var quiets []quiet
+	var early, late int64
+	x.Trace.Together(
+		func() {
+			x.Trace.Together(func() { g.streams = newStreams(x) }, func() { g.records = readRecords(x) })
+			x.Trace.Together(func() { early = g.linkWork() }, func() { late = g.findDeviceWaits() })
+		},
+		func() { quiets = g.mainQuiets() },
+	)
+	g.skew = max(early, late)
+	g.findSilentWaits(quiets)
 	g.collectOverrides()
 	g.checkFiltered()
 	g.waiting = g.mainThreadWaits()

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
@@ -13,10 +14,11 @@ import (
 
 func (g *Graph) findSideThreads() (workers []index.ThreadID) {
 	x := g.x
+	isWorker := make([]bool, len(x.Threads))
 	for i := range x.Work {
 		if launch := x.Work[i].Launch; launch != index.NoNode {
-			if thread := x.Nodes[launch].Thread; !g.runsStep(thread) && !slices.Contains(workers, thread) {
-				workers = append(workers, thread)
+			if thread := x.Nodes[launch].Thread; !g.runsStep(thread) && !isWorker[thread] {
+				workers, isWorker[thread] = append(workers, thread), true
 			}
 		}
 	}
@@ -28,7 +30,7 @@ func (g *Graph) findSideThreads() (workers []index.ThreadID) {
 		switch busy := g.busyTime(thread).Length(); {
 		case g.runsStep(thread):
 			own += busy
-		case busy > 0 && !slices.Contains(workers, thread):
+		case busy > 0 && !isWorker[thread]:
 			others, workers = others+busy, append(workers, thread)
 		}
 	}
@@ -52,11 +54,11 @@ func (g *Graph) burstsOf(threads []index.ThreadID) (bursts []burst) {
 			if last := len(bursts) - 1; last >= first && busy.Start-bursts[last].End <= threadWakeUp {
 				bursts[last].End = busy.End
 			} else {
-				bursts = append(bursts, burst{busy, thread})
+				bursts = list.Append(bursts, burst{busy, thread})
 			}
 		}
 	}
-	slices.SortStableFunc(bursts, func(a, b burst) int { return cmp.Compare(a.End, b.End) })
+	list.SortRuns(bursts, func(a, b *burst) int { return cmp.Compare(a.End, b.End) })
 	return bursts
 }
 
@@ -64,14 +66,10 @@ func (g *Graph) burstsOf(threads []index.ThreadID) (bursts []burst) {
 // just as another stops was waiting for it. A worker that is in nothing recorded needs
 // less: it is taken to wait for a task, if the main thread is at work when it resumes.
 // One that sleeps on a lock always is.
-func (g *Graph) findHandovers(quiets []quiet) {
+func (g *Graph) findHandovers(quiets []quiet, bursts []burst) {
 	x, workers := g.x, g.SideThreads
-	if len(workers) == 0 || x.MainThread == index.NoThread {
-		return
-	}
 	// In a trace of API calls alone, either of two threads may be the autograd engine's.
 	areAlike := len(workers) == 1 && !slices.ContainsFunc(x.Nodes, func(n index.Node) bool { return n.Kind == event.Op })
-	bursts := g.burstsOf(append(slices.Clip(workers), x.MainThread))
 	var found guesses
 	for _, q := range quiets {
 		if !g.runsStep(q.thread) && !q.asleep {
@@ -121,15 +119,18 @@ func (g *Graph) Joins() (joins []Block) {
 	if len(g.SideThreads) < 2 || g.x.MainThread == index.NoThread {
 		return nil
 	}
+	waits := g.blocks[g.x.MainThread]
 	for _, worker := range g.SideThreads {
-		busy := g.busyTime(worker)
-		for _, b := range g.blocks[g.x.MainThread] {
-			if b.Thread == index.NoThread || b.Thread == worker {
+		busy, begun := g.busyTime(worker), 0
+		for i, task := range busy {
+			begun = list.SearchNear(len(waits), begun, func(j int) bool { return waits[j].Start >= task.End })
+			if begun == 0 {
 				continue
 			}
-			next := sort.Search(len(busy), func(i int) bool { return busy[i].Start >= b.End })
-			if next > 0 && busy[next-1].End > b.Start && busy[next-1].End <= b.End && g.isWaitingAt(worker, b.End) {
-				joins = append(joins, Block{interval.Interval{Start: busy[next-1].End, End: b.End}, index.NoNode, index.NoWork, worker, true})
+			b := &waits[begun-1]
+			isLastInIt := task.End <= b.End && (i+1 == len(busy) || busy[i+1].Start >= b.End)
+			if isLastInIt && b.Thread != index.NoThread && b.Thread != worker && g.isWaitingAt(worker, b.End) {
+				joins = append(joins, Block{interval.Interval{Start: task.End, End: b.End}, index.NoNode, index.NoWork, worker, true})
 			}
 		}
 	}
@@ -148,15 +149,16 @@ func (g *Graph) isWaitingAt(worker index.ThreadID, t int64) bool {
 // which launches nothing itself. vLLM's asynchronous scheduler fetches its results so.
 func (g *Graph) findRelayedWaits(quiets []quiet) {
 	var relayed []Block
+	workers := slices.Sorted(slices.Values(g.SideThreads))
 	for thread := range index.ThreadID(len(g.blocks)) {
-		if !g.runsStep(thread) && !slices.Contains(g.SideThreads, thread) {
+		if _, isWorker := slices.BinarySearch(workers, thread); !isWorker && !g.runsStep(thread) {
 			relayed = append(relayed, g.blocks[thread]...)
 		}
 	}
 	if len(relayed) == 0 {
 		return
 	}
-	slices.SortStableFunc(relayed, func(a, b Block) int { return cmp.Compare(a.End, b.End) })
+	list.SortRuns(relayed, func(a, b *Block) int { return cmp.Compare(a.End, b.End) })
 	var found guesses
 	for _, q := range quiets {
 		ended := sort.Search(len(relayed), func(i int) bool { return relayed[i].End > q.End })
@@ -201,13 +203,12 @@ func (g *Graph) ranOps(thread index.ThreadID, span interval.Interval) bool {
 
 // checkThreads notices that the main thread is often quiet while workers run, for
 // no reason that has been found. That time may be its own, or a wait for them.
-func (g *Graph) checkThreads(quiets []quiet) {
-	var busy []interval.Interval
-	for _, b := range g.burstsOf(g.SideThreads) {
-		busy = append(busy, b.Interval)
-	}
-	if len(busy) == 0 {
-		return
+func (g *Graph) checkThreads(quiets []quiet, bursts []burst) {
+	busy := make([]interval.Interval, 0, len(bursts))
+	for _, b := range bursts {
+		if b.thread != g.x.MainThread {
+			busy = append(busy, b.Interval)
+		}
 	}
 	unexplained := interval.Union(busy).Minus(g.mainThreadWaits())
 	var time int64

@@ -35,8 +35,8 @@ func (g *Graph) findOtherStreams() map[index.WorkID][]Dependency {
 		for _, on := range g.recordedWaits[id] {
 			e.add(id, on)
 		}
-		if deps := &g.deps[id]; deps.Delay == StreamWait {
-			e.add(id, deps.Last)
+		if deps := &g.deps[id]; deps.delay == streamWait {
+			e.add(id, Dependency{deps.last, deps.inferred})
 		}
 		hasCollectives = hasCollectives || g.isCollective(id)
 	}
@@ -106,43 +106,47 @@ func (e *streamEdges) repeatConsumers() {
 		step index.StepID
 	}
 	// Each stream's work is a run of its queue for each step.
-	runs := map[inStep][]queued{}
+	runs := map[inStep][]index.WorkID{}
 	ordinals := make([]int32, len(e.work))
 	for key, queue := range e.queues {
 		for len(queue) > 0 {
-			step, n := e.work[queue[0].work].Step, 0
-			for ; n < len(queue) && e.work[queue[n].work].Step == step; n++ {
-				ordinals[queue[n].work] = int32(n)
+			step, n := e.work[queue[0]].Step, 0
+			for ; n < len(queue) && e.work[queue[n]].Step == step; n++ {
+				ordinals[queue[n]] = int32(n)
 			}
 			runs[inStep{key, step}], queue = queue[:n], queue[n:]
 		}
 	}
 	placeOf := func(id index.WorkID) place {
-		return place{streamKey{e.work[id].Device, e.work[id].Stream}, int(ordinals[id]), e.x.WorkEvent(id).NameID()}
+		return place{streamOf(&e.work[id]), int(ordinals[id]), e.x.WorkEvent(id).NameID()}
 	}
-	workAt := func(p place, step int) index.WorkID {
-		if run := runs[inStep{p.streamKey, index.StepID(step)}]; p.ordinal < len(run) && placeOf(run[p.ordinal].work) == p {
-			return run[p.ordinal].work
+	workAt := func(p place, step index.StepID) index.WorkID {
+		if run := runs[inStep{p.streamKey, step}]; p.ordinal < len(run) && placeOf(run[p.ordinal]) == p {
+			return run[p.ordinal]
 		}
 		return index.NoWork
 	}
-	tried := map[place]bool{}
-	for _, id := range e.launched {
-		deps := &e.deps[id]
-		if deps.Delay != StreamWait || e.isCollective(id) || !e.isCollective(deps.Last.Work) || e.work[id].Step != e.work[deps.Last.Work].Step {
-			continue
-		}
-		from, to := placeOf(deps.Last.Work), placeOf(id)
-		if tried[from] {
-			continue
-		}
-		tried[from] = true
-		var pairs [][2]index.WorkID
-		for step := range e.x.Steps {
-			if pair := [2]index.WorkID{workAt(to, step), workAt(from, step)}; pair[0] != index.NoWork && pair[1] != index.NoWork {
-				pairs = append(pairs, pair)
+	untried := map[place][]index.WorkID{} // the collectives of all steps
+	for key, run := range runs {
+		for _, id := range run {
+			if key.step != index.NoStep && e.isCollective(id) {
+				untried[placeOf(id)] = append(untried[placeOf(id)], id)
 			}
 		}
+	}
+	for _, id := range e.launched {
+		deps := &e.deps[id]
+		if deps.delay != streamWait || e.isCollective(id) || !e.isCollective(deps.last) || e.work[id].Step != e.work[deps.last].Step {
+			continue
+		}
+		from, to := placeOf(deps.last), placeOf(id)
+		var pairs [][2]index.WorkID
+		for _, collective := range untried[from] {
+			if consumer := workAt(to, e.work[collective].Step); consumer != index.NoWork {
+				pairs = append(pairs, [2]index.WorkID{consumer, collective})
+			}
+		}
+		delete(untried, from)
 		if !slices.ContainsFunc(pairs, func(pair [2]index.WorkID) bool { return !e.mayFollow(pair[0], pair[1]) }) {
 			for _, pair := range pairs {
 				e.add(pair[0], Dependency{pair[1], true})

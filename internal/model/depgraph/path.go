@@ -13,7 +13,7 @@ import (
 // CriticalPath yields the chain of host work, launches, device work and waits that
 // sets a step's length. Its segments are in time order, and tile the step's window.
 func (g *Graph) CriticalPath(step index.Step) iter.Seq[Segment] {
-	return g.Segments(Branch{legs: g.walkBack(step)})
+	return g.Segments(Branch{legs: g.walkBack(step, nil)})
 }
 
 // Segments yields those of a branch, in time order.
@@ -56,7 +56,7 @@ func (g *Graph) expand(l *leg, yield func(Segment) bool) bool {
 	case running:
 		return yield(bareSegment(l.Interval, CauseOf(g.work[l.work].Class), l.work))
 	case delayed:
-		return g.delay(l.work, g.deps[l.work].Delay, l.Interval, yield)
+		return g.delay(l.work, delayCauses[g.deps[l.work].delay], l.Interval, yield)
 	case inCollective:
 		s := bareSegment(l.Interval, InCollective, index.NoWork)
 		s.Node = l.node
@@ -90,8 +90,10 @@ func (g *Graph) newWalker(span interval.Interval) walker {
 	return walker{Graph: g, start: span.Start, now: span.End, blocksUntil: math.MaxInt64, handedOverAt: math.MaxInt64}
 }
 
-func (g *Graph) walkBack(step index.Step) []leg {
+// walkBack appends the legs of a step's critical path, last first.
+func (g *Graph) walkBack(step index.Step, legs []leg) []leg {
 	w := g.newWalker(step.Window)
+	w.legs = legs
 	thread := g.x.MainThread
 	if last := g.LastWork(step); g.endOf(last) > g.hostEnd(step) {
 		w.back(g.endOf(last), leg{thread: thread})
@@ -197,13 +199,13 @@ func (w *walker) followWork(id index.WorkID) index.ThreadID {
 	for w.now > w.start {
 		work, deps := &w.work[id], &w.deps[id]
 		w.back(work.Start, leg{kind: running, work: id})
-		if deps.Delay == LaunchLatency {
+		if deps.delay == launchLatency {
 			launch := &w.nodes[work.Launch]
 			w.back(launch.Start, leg{kind: delayed, work: id})
 			return launch.Thread
 		}
-		w.back(w.endOf(deps.Last.Work), leg{kind: delayed, work: id})
-		id, w.inferred = deps.Last.Work, w.inferred || deps.Last.Inferred
+		w.back(w.endOf(deps.last), leg{kind: delayed, work: id})
+		id, w.inferred = deps.last, w.inferred || deps.inferred
 	}
 	return index.NoThread
 }

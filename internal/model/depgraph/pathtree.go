@@ -15,6 +15,7 @@ type PathTree struct {
 	Branches []Branch // the first is the critical path
 
 	g      *Graph
+	legs   []leg                // of the critical path, in room that is reused
 	covers map[location][]cover // each by time
 	ofWork []cover              // by WorkID; there is too much work for a map
 	// covered is set once they have the critical path, which most steps never need.
@@ -46,7 +47,8 @@ func (g *Graph) NewPathTree() *PathTree { return &PathTree{g: g, covers: map[loc
 
 // Reset leaves only the critical path of a step.
 func (t *PathTree) Reset(step index.Step) {
-	t.Branches = append(t.Branches[:0], Branch{Interval: step.Window, legs: t.g.walkBack(step)})
+	t.legs = t.g.walkBack(step, t.legs[:0])
+	t.Branches = append(t.Branches[:0], Branch{Interval: step.Window, legs: t.legs})
 	t.covered = false
 	clear(t.covers)
 }

@@ -75,7 +75,7 @@ func (g *Graph) filledStreams() map[streamKey]bool {
 	for _, blocks := range g.blocks {
 		for _, b := range blocks {
 			if b.Work != index.NoWork && g.x.Is(b.Node, event.Launch) {
-				filled[streamKey{g.work[b.Work].Device, g.work[b.Work].Stream}] = true
+				filled[streamOf(&g.work[b.Work])] = true
 			}
 		}
 	}
@@ -83,13 +83,14 @@ func (g *Graph) filledStreams() map[streamKey]bool {
 }
 
 func (g *Graph) appendLaunches(launches []index.WorkID, stream streamKey) []index.WorkID {
-	for _, q := range g.queues[stream] {
-		switch n, call := len(launches), g.work[q.work].Launch; {
+	launches = slices.Grow(launches, len(g.queues[stream]))
+	for _, id := range g.queues[stream] {
+		switch n, call := len(launches), g.work[id].Launch; {
 		case call == index.NoNode:
 		case n > 0 && g.work[launches[n-1]].Launch == call:
-			launches[n-1] = q.work
+			launches[n-1] = id
 		default:
-			launches = append(launches, q.work)
+			launches = append(launches, id)
 		}
 	}
 	return launches

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
@@ -28,7 +29,7 @@ type quiet struct {
 	thread index.ThreadID
 	op     index.NodeID // the innermost one that is open, or NoNode
 	after  index.NodeID // the op or call whose start or end it follows, or NoNode
-	polls  int          // how many calls in it polled
+	polls  int32        // how many calls in it polled
 	// Python frames can show that the thread slept until another woke it, or that it did not.
 	asleep, awake bool
 }
@@ -168,7 +169,7 @@ func (s *guesses) add(g guess, hit bool) {
 	}
 	s.votes[g.site] = s.votes[g.site].with(hit)
 	if hit {
-		s.hits = append(s.hits, g)
+		s.hits = list.Append(s.hits, g)
 	}
 }
 
@@ -183,22 +184,26 @@ func (g *Graph) accept(s *guesses) {
 	}
 	for thread, blocks := range added {
 		g.blocks[thread] = append(g.blocks[thread], blocks...)
-		slices.SortStableFunc(g.blocks[thread], func(a, b Block) int { return cmp.Compare(a.Start, b.Start) })
+		list.SortRuns(g.blocks[thread], func(a, b *Block) int { return cmp.Compare(a.Start, b.Start) })
 	}
 }
 
-func (g *Graph) findSilentWaits() {
-	quiets := g.mainQuiets()
+// findSilentWaits takes the quiet times of the main thread.
+func (g *Graph) findSilentWaits(quiets []quiet) {
 	g.findCollectiveWaits(quiets)
 	g.SideThreads = g.findSideThreads()
-	ofMain := len(quiets)
+	ofMain, byThread := len(quiets), [][]quiet{quiets}
 	for _, thread := range g.SideThreads {
-		quiets = append(quiets, g.quietsOf(thread)...)
+		byThread = append(byThread, g.quietsOf(thread))
 	}
+	quiets = slices.Concat(byThread...)
 	g.findRelayedWaits(quiets)
 	g.findPolling(quiets)
-	g.findHandovers(quiets)
-	g.checkThreads(quiets[:ofMain])
+	if len(g.SideThreads) > 0 && g.x.MainThread != index.NoThread {
+		bursts := g.burstsOf(append(slices.Clip(g.SideThreads), g.x.MainThread))
+		g.findHandovers(quiets, bursts)
+		g.checkThreads(quiets[:ofMain], bursts)
+	}
 }
 
 // findPolling infers the waits for device work that leave no blocking call in the
@@ -211,11 +216,11 @@ func (g *Graph) findPolling(quiets []quiet) {
 		if q.Length() < longQuiet {
 			continue
 		}
-		id := g.lastLaunchedBy(q.Start)
+		id := g.pendingAt(q.Start)
 		if q.polls >= manyPolls {
 			id = g.lastToEnd(q.Start, q.End, func(id index.WorkID) bool { return g.launchTime(id) <= q.Start })
 		}
-		if id == index.NoWork || g.endOf(id) <= q.Start {
+		if id == index.NoWork {
 			continue
 		}
 		w, slack := &g.work[id], int64(longestHandover)
@@ -234,15 +239,20 @@ func (g *Graph) findPolling(quiets []quiet) {
 	g.accept(&found)
 }
 
-// lastLaunchedBy returns the last work to be launched by time t.
-func (g *Graph) lastLaunchedBy(t int64) index.WorkID {
-	last := index.NoWork
-	for stream := range g.queues {
-		work, _ := g.around(stream, t+1)
-		if work != index.NoWork && g.work[work].Launch != index.NoNode &&
-			(last == index.NoWork || cmp.Or(cmp.Compare(g.launchTime(work), g.launchTime(last)), g.compareEnds(work, last)) > 0) {
-			last = work
+// pendingAt returns the last work to be launched by time t if it ends later, and else NoWork.
+func (g *Graph) pendingAt(t int64) index.WorkID {
+	// Once work ends by this time, it is neither pending nor launched later than last.
+	last, floor := index.NoWork, t
+	for work := range g.tails(t+1, longAgo, forever) {
+		if g.work[work].End <= floor {
+			break
 		}
+		if g.work[work].Launch != index.NoNode && (last == index.NoWork || g.launchTime(work) > g.launchTime(last)) {
+			last, floor = work, g.launchTime(work)-g.skew
+		}
+	}
+	if g.endOf(last) <= t {
+		return index.NoWork
 	}
 	return last
 }

@@ -41,6 +41,7 @@ func readRecords(x *index.Index) *records {
 	callOf := func(e event.Event) index.NodeID {
 		return x.CallNode(x.Links.CallOf(e))
 	}
+	var overheads []overhead
 	hasGraphs := slices.ContainsFunc(x.Work, func(w index.Work) bool { return w.Replayed })
 	for _, e := range x.Trace.Events() {
 		switch e.Kind() {
@@ -49,7 +50,7 @@ func readRecords(x *index.Index) *records {
 		case event.EventRecord:
 			r.eventStreams[callOf(e)] = streamKey{e.Device(), e.Stream()}
 		case event.Overhead:
-			r.addOverhead(x, e)
+			overheads = append(overheads, overhead{e, index.NoNode})
 		case event.LaunchFlow:
 			if hasGraphs && e.IsGraphEdge() {
 				r.addGraphEdge(e)
@@ -59,6 +60,10 @@ func readRecords(x *index.Index) *records {
 			r.callbacks[e.Device()] = append(r.callbacks[e.Device()], callback{span, e.Stream(), callOf(e)})
 		default:
 		}
+	}
+	findHeld(x, overheads)
+	for _, o := range overheads {
+		r.addOverhead(x, o)
 	}
 	delete(r.syncs, index.NoNode)
 	for _, callbacks := range r.callbacks {
@@ -76,35 +81,6 @@ func (r *records) addGraphEdge(e event.Event) {
 		edge.to = e
 	}
 	r.graphEdges[id] = edge
-}
-
-// addOverhead gives an overhead event to the op or call that it held up. The
-// event names no thread, so that is the shortest one around it on any thread.
-func (r *records) addOverhead(x *index.Index, e event.Event) {
-	span, held := interval.Interval{Start: e.Start(), End: e.End()}, index.NoNode
-	for thread := range x.Threads {
-		for id := range x.Ancestry(x.At(index.ThreadID(thread), index.Ops, span.Start+span.Length()/2)) {
-			// The driver's clock is not the ops' clock, so the two may overhang a little.
-			if n := &x.Nodes[id]; n.Clip(span).Length() >= span.Length()-span.Length()/10 {
-				if !x.IsBlockingCall(id) && (held == index.NoNode || n.Length() < x.Nodes[held].Length()) {
-					held = id
-				}
-				break
-			}
-		}
-	}
-	if held == index.NoNode {
-		return
-	}
-	n := &x.Nodes[held]
-	switch {
-	case e.Is(event.ModuleLoading):
-		r.overheads = append(r.overheads, override{span.Clip(n.Interval), InModuleLoad, n.Thread, x.Focus(held)})
-	case e.Is(event.LaunchQueueFull):
-		r.queueFull[held] = true
-	case n.Kind.IsAPICall(): // during a mere op, it may as well be on a thread of the profiler's own
-		r.overheads = append(r.overheads, override{span.Clip(n.Interval), InProfiler, n.Thread, x.Focus(held)})
-	}
 }
 
 // beforeEvent returns the work that must end for the CUDA event of a sync record
@@ -133,14 +109,13 @@ func (g *Graph) beforeEvent(record event.Event, waiter streamKey, resumed int64)
 		return Dependency{Work: work}, true
 	}
 	last, prompt, prompts := index.NoWork, index.NoWork, 0
-	for stream := range g.queues {
-		work, _ := g.around(stream, recorded)
-		if stream == waiter || work == index.NoWork || g.endOf(work) > resumed {
+	for work := range g.tails(recorded, longAgo, resumed) {
+		if streamOf(&g.work[work]) == waiter {
 			continue
 		}
 		last = g.later(last, work)
 		if g.endOf(work) < resumed-longestHandover {
-			continue
+			break
 		}
 		prompts++
 		if prompt == index.NoWork || cmp.Or(cmp.Compare(g.launchTime(work), g.launchTime(prompt)), cmp.Compare(work, prompt)) > 0 {
@@ -161,13 +136,7 @@ func (g *Graph) awaitedByRecord(record event.Event, call *index.Node) (on Depend
 		// A stream that ends with a wait for another has no work to show for it.
 		return Dependency{Work: work}, g.endOf(work) >= record.End()-longestHandover
 	case event.ContextSync:
-		work := index.NoWork
-		for stream := range g.queues {
-			if last, _ := g.around(stream, call.Start); stream.device == record.Device() {
-				work = g.later(work, last)
-			}
-		}
-		return Dependency{Work: work}, true
+		return Dependency{Work: g.lastTail(call.Start, longAgo, forever, func(w *index.Work) bool { return w.Device == record.Device() })}, true
 	default:
 		return g.beforeEvent(record, streamKey{stream: event.NoStream}, call.End+negligibleSkew)
 	}

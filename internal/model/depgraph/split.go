@@ -148,7 +148,7 @@ func (s *Split) idleBefore(next index.WorkID, gap interval.Interval, yield func(
 	}
 	launched := min(max(g.nodes[w.Launch].Start, gap.Start), gap.End)
 	return s.hostTime(thread, interval.Interval{Start: gap.Start, End: launched}, yield) &&
-		g.delay(next, g.deps[next].Delay, interval.Interval{Start: launched, End: gap.End}, yield)
+		g.delay(next, delayCauses[g.deps[next].delay], interval.Interval{Start: launched, End: gap.End}, yield)
 }
 
 func (s *Split) hostTime(thread index.ThreadID, span interval.Interval, yield func(Segment) bool) bool {

@@ -14,53 +14,67 @@ import (
 // longAgo comes before every time in a trace, and can be subtracted from one.
 const longAgo = math.MinInt64 / 2
 
+// forever comes after every time in a trace.
+const forever = math.MaxInt64
+
 // searchDepth is how many candidates an inference looks at.
 const searchDepth = 64
 
 type streamKey struct{ device, stream int64 }
 
-// queued is work on its stream, with a host time by which it was launched.
-type queued struct {
-	since int64
-	work  index.WorkID
-}
+func streamOf(w *index.Work) streamKey { return streamKey{w.Device, w.Stream} }
 
 // streams finds work by its place on a stream, or by when it ends.
 type streams struct {
 	work   []index.Work
 	nodes  []index.Node
-	queues map[streamKey][]queued
+	queues map[streamKey][]index.WorkID
 	byEnd  []index.WorkID
+	// By WorkID: a host time by which it was launched, and what follows it on its stream.
+	since []int64
+	next  []index.WorkID
+	// hulls[n][i] covers the tenures of the ith stretch of fanOut^(n+1) in byEnd.
+	hulls [][]tenure
 }
 
 func newStreams(x *index.Index) streams {
-	s := streams{work: x.Work, nodes: x.Nodes, queues: map[streamKey][]queued{}, byEnd: make([]index.WorkID, 0, len(x.Work))}
+	s := streams{
+		work: x.Work, nodes: x.Nodes, queues: map[streamKey][]index.WorkID{}, byEnd: make([]index.WorkID, 0, len(x.Work)),
+		since: make([]int64, len(x.Work)), next: make([]index.WorkID, len(x.Work)),
+	}
 	for _, device := range x.Devices {
-		var queues list.Tally[int64, []queued] // by stream
-		sawLaunch := false
-		for _, id := range device.Work {
-			w, since := &x.Work[id], s.launchTime(id)
-			// What runs before the first recorded launch does was launched before the trace began.
-			sawLaunch = sawLaunch || w.Launch != index.NoNode
-			if !sawLaunch {
-				since = longAgo
-			}
-			queue := queues.Row(w.Stream, nil)
-			*queue = list.Append(*queue, queued{since, id})
-		}
-		for i, stream := range queues.Keys {
-			s.queues[streamKey{device.ID, stream}] = queues.Rows[i]
-		}
+		s.addQueues(device)
 		s.byEnd = append(s.byEnd, device.Work...)
 	}
-	// A stream keeps order, so work was launched no later than what follows it.
-	for _, queue := range s.queues {
-		for i := len(queue) - 2; i >= 0; i-- {
-			queue[i].since = min(queue[i].since, queue[i+1].since)
-		}
-	}
 	list.SortRuns(s.byEnd, func(a, b *index.WorkID) int { return s.compareEnds(*a, *b) })
+	s.buildHulls()
 	return s
+}
+
+func (s *streams) addQueues(device index.Device) {
+	type queue struct {
+		first  index.WorkID
+		length int
+	}
+	var queues list.Tally[int64, queue] // by stream
+	// What runs before the first recorded launch does was launched before the trace began.
+	early := slices.IndexFunc(device.Work, func(id index.WorkID) bool { return s.work[id].Launch != index.NoNode })
+	for i, id := range slices.Backward(device.Work) {
+		q, since := queues.Row(s.work[id].Stream, queue{first: index.NoWork}), s.launchTime(id)
+		if i < early || early < 0 {
+			since = longAgo
+		} else if q.first != index.NoWork {
+			since = min(since, s.since[q.first]) // a stream keeps order, so work was launched no later than what follows it
+		}
+		s.since[id], s.next[id], *q = since, q.first, queue{id, q.length + 1}
+	}
+	for i, q := range queues.Rows {
+		work := make([]index.WorkID, 0, q.length)
+		for id := q.first; id != index.NoWork; id = s.next[id] {
+			work = append(work, id)
+		}
+		s.queues[streamKey{device.ID, queues.Keys[i]}] = work
+	}
 }
 
 func (s *streams) sortedStreams() []streamKey {
@@ -80,13 +94,13 @@ func (s *streams) launchTime(id index.WorkID) int64 {
 // around returns the last work given to a stream before host time t, and the next.
 func (s *streams) around(stream streamKey, t int64) (before, after index.WorkID) {
 	queue := s.queues[stream]
-	at := sort.Search(len(queue), func(i int) bool { return queue[i].since >= t })
+	at := sort.Search(len(queue), func(i int) bool { return s.since[queue[i]] >= t })
 	before, after = index.NoWork, index.NoWork
 	if at > 0 {
-		before = queue[at-1].work
+		before = queue[at-1]
 	}
 	if at < len(queue) {
-		after = queue[at].work
+		after = queue[at]
 	}
 	return before, after
 }

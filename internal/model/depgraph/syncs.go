@@ -60,8 +60,8 @@ func (g *Graph) allAwaitedBy(id index.NodeID, drained int64) (awaited []Dependen
 	switch {
 	case g.x.Is(id, event.DeviceSyncCall):
 		device := g.currentDevice(last.Work, call.Start)
-		for stream := range g.queues {
-			if work, _ := g.around(stream, call.Start); stream.device == device {
+		for work := range g.tails(call.Start, drained-g.skew-1, call.End) {
+			if g.work[work].Device == device {
 				add(Dependency{Work: work})
 			}
 		}

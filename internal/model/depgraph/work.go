@@ -37,7 +37,31 @@ type Dependencies struct {
 }
 
 // Dependencies returns those of work that is OnTimeline.
-func (g *Graph) Dependencies(id index.WorkID) Dependencies { return g.deps[id] }
+func (g *Graph) Dependencies(id index.WorkID) Dependencies {
+	d := g.deps[id]
+	return Dependencies{d.previous, Dependency{d.last, d.inferred}, delayCauses[d.delay]}
+}
+
+// dependencies are Dependencies as they are stored: small, and without pointers.
+type dependencies struct {
+	previous, last index.WorkID
+	inferred       bool
+	delay          delay
+}
+
+// A delay is a position in delayCauses.
+type delay uint8
+
+const (
+	notRun delay = iota
+	launchLatency
+	kernelGap
+	streamWait
+	stall
+	noLaunch
+)
+
+var delayCauses = [...]Cause{launchLatency: LaunchLatency, kernelGap: KernelGap, streamWait: StreamWait, stall: Stall, noLaunch: NoLaunch}
 
 // findEventWaits gives each recorded cudaStreamWaitEvent to the next work on its stream.
 func (g *Graph) findEventWaits() {
@@ -80,72 +104,74 @@ func (g *Graph) findGraphWaits() {
 	}
 }
 
-func (g *Graph) linkWork() {
+// linkWork returns by how much work seems to precede its launch, at most.
+func (g *Graph) linkWork() (skew int64) {
 	g.recordedWaits = map[index.WorkID][]Dependency{}
 	g.findEventWaits()
 	g.findGraphWaits()
-	g.deps = make([]Dependencies, len(g.work))
+	g.deps = make([]dependencies, len(g.work))
 	for _, queue := range g.queues {
 		previous, longest := index.NoWork, index.NoWork
-		for _, q := range queue {
+		for _, id := range queue {
+			start := g.work[id].Start
 			// Work on one stream can overlap, so the last to start need not end last.
-			if g.endOf(longest) <= g.work[q.work].Start {
+			if g.endOf(longest) <= start {
 				previous = longest
 			}
-			delay, last := KernelGap, Dependency{Work: previous}
-			for _, on := range g.recordedWaits[q.work] {
+			cause, last := kernelGap, Dependency{Work: previous}
+			for _, on := range g.recordedWaits[id] {
 				if g.endOf(on.Work) > g.endOf(last.Work) {
-					delay, last = StreamWait, on
+					cause, last = streamWait, on
 				}
 			}
-			delay, last = g.explainStart(q.work, delay, last)
-			g.deps[q.work] = Dependencies{previous, last, delay}
-			previous, longest = q.work, g.later(longest, q.work)
+			cause, last = g.explainStart(id, cause, last)
+			g.deps[id] = dependencies{previous, last.Work, last.Inferred, cause}
+			previous, longest, skew = id, g.later(longest, id), max(skew, g.launchTime(id)-start)
 		}
 	}
+	return skew
 }
 
 // explainStart finds what work waited for last, given the last of the work that it
 // is known to follow. The launch may have come later still. If the work began soon
 // after the later of the two, that explains it. Only otherwise does timing count:
 // work on another stream that ended just before is taken to be what it waited for.
-func (g *Graph) explainStart(id index.WorkID, delay Cause, last Dependency) (Cause, Dependency) {
+func (g *Graph) explainStart(id index.WorkID, cause delay, last Dependency) (delay, Dependency) {
 	w := &g.work[id]
 	callback := g.lastCallback(w)
 	ready, usual := g.endOf(last.Work), int64(usualKernelGap)
-	if delay == StreamWait {
+	if cause == streamWait {
 		usual = longestHandover
 	}
 	if w.Launch != index.NoNode {
 		launch := &g.nodes[w.Launch]
-		g.skew = max(g.skew, launch.Start-w.Start)
 		behindEarlierCallback := callback.Start < launch.Start && callback.End > launch.End
 		if !behindEarlierCallback && g.launchCameLast(w, last.Work) {
-			delay, last, ready, usual = LaunchLatency, noDependency, launch.End, usualLaunchLatency
+			cause, last, ready, usual = launchLatency, noDependency, launch.End, usualLaunchLatency
 		}
 	}
 	ready = max(ready, callback.End)
 	late := w.Start - ready
 	if late <= usual {
-		return delay, last
+		return cause, last
 	}
 	if on := g.lastToEnd(max(ready, w.Start-longestHandover), w.Start, func(other index.WorkID) bool {
 		o := &g.work[other]
 		elsewhere := o.Device == w.Device && o.Stream != w.Stream || o.Device != w.Device && late > longestKernelGap
 		return other < id && elsewhere && (o.Launch == index.NoNode || g.launchTime(other) <= g.launchTime(id))
 	}); on != index.NoWork {
-		return StreamWait, Dependency{on, true}
+		return streamWait, Dependency{on, true}
 	}
 	if on := g.crowdedOutBy(id, late); on != index.NoWork {
-		return StreamWait, Dependency{on, true}
+		return streamWait, Dependency{on, true}
 	}
 	switch {
-	case delay != KernelGap || late <= longestKernelGap:
-		return delay, last
+	case cause != kernelGap || late <= longestKernelGap:
+		return cause, last
 	case w.Launch == index.NoNode:
-		return NoLaunch, Dependency{g.lastToEnd(longAgo, w.Start, func(other index.WorkID) bool { return other < id }), true}
+		return noLaunch, Dependency{g.lastToEnd(longAgo, w.Start, func(other index.WorkID) bool { return other < id }), true}
 	}
-	return Stall, Dependency{last.Work, true}
+	return stall, Dependency{last.Work, true}
 }
 
 // crowdedOutBy returns the kernel that left no room on the device for work that is very
