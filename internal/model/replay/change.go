@@ -85,8 +85,8 @@ func (g *Graph) effectOf(c Change) effect {
 		for _, points := range [][]hostPoint{g.hostPoints[thread], g.sidePoints[thread]} {
 			near := 0
 			for _, p := range points {
-				if !p.isWait {
-					e.added[p.id] = float32(scale.added(p.Interval, &near))
+				if !p.isWait() {
+					e.added[p.id] = float32(scale.added(g.spanOf(p), &near))
 				}
 			}
 		}
@@ -95,7 +95,7 @@ func (g *Graph) effectOf(c Change) effect {
 		e.skipped = make([]bool, len(g.points))
 		for _, points := range g.hostPoints {
 			for _, p := range points {
-				if p.isWait && p.waiting != index.NoNode && c.SkippedWaits[p.waiting] {
+				if p.isWait() && p.waiting != index.NoNode && c.SkippedWaits[p.waiting] {
 					e.skipped[p.id] = true
 				}
 			}
@@ -112,7 +112,7 @@ func (g *Graph) scaleWork(e *effect, change WorkChange) {
 	if id == noPoint {
 		return
 	}
-	if g.points[id].isSource {
+	if g.isSource[id] {
 		factor, scaled := e.factors[change.ID]
 		if !scaled {
 			factor = 1

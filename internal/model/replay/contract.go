@@ -68,12 +68,19 @@ func (g *Graph) mostTerms() int {
 // is kept, and becomes the single term of those after it.
 func (g *Graph) Contract(changes map[string]Change) Summary {
 	s := Summary{Source: g.x.StepSource, AllCalls: g.allCalls, Unexplained: g.unexplained, Cycles: g.cycles}
-	effects := []effect{g.effectOf(Change{})}
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
 		if change := changes[name]; !change.IsEmpty() {
-			s.Changes, effects = append(s.Changes, name), append(effects, g.effectOf(change))
+			s.Changes = append(s.Changes, name)
 		}
 	}
+	effects := make([]effect, 1+len(s.Changes))
+	s.Columns = make([]Column, len(effects))
+	g.x.Trace.Each(len(effects), func(column int) {
+		if column > 0 {
+			effects[column] = g.effectOf(changes[s.Changes[column-1]])
+		}
+		s.Columns[column] = g.columnOf(effects[column])
+	})
 	c := newContraction(g, &s, effects)
 	for _, id := range g.order {
 		c.visit(id)
@@ -88,9 +95,6 @@ func (g *Graph) Contract(changes map[string]Change) Summary {
 	s.Calls = make([]Points, len(g.calls))
 	for i, call := range g.calls {
 		s.Calls[i] = Points{call.Call, c.kept[call.Post], c.kept[call.Ready], c.kept[call.Done]}
-	}
-	for _, e := range effects {
-		s.Columns = append(s.Columns, g.columnOf(e))
 	}
 	s.Times, s.Ends, s.From, s.Lags = slices.Clone(s.Times), slices.Clone(s.Ends), slices.Clone(s.From), slices.Clone(s.Lags) // without spare room
 	return s
@@ -114,8 +118,8 @@ func (g *Graph) columnOf(e effect) (column Column) {
 		return max(0, recorded+int64(e.added[id]))
 	}
 	for _, p := range g.hostPoints[g.x.MainThread] {
-		if !p.isWait {
-			column.Host += length(p.id, p.Length())
+		if !p.isWait() {
+			column.Host += length(p.id, g.spanOf(p).Length())
 		}
 	}
 	for _, r := range g.runs {

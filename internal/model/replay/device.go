@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
@@ -24,6 +25,7 @@ const (
 func (b *builder) addWork() (launches []int32) {
 	x := b.x
 	b.workPoints, launches = make([]pointID, len(x.Work)), make([]int32, len(x.Work))
+	b.points, b.isSource, b.marks = make([]point, 0, len(x.Work)+2*len(b.runs)+16), make([]bool, 0, len(x.Work)+16), make([]pointID, 0, len(x.Work))
 	markOfCall := make([]int32, len(x.Nodes)) // plus one
 	for i := range x.Work {
 		id, w := index.WorkID(i), &x.Work[i]
@@ -33,7 +35,7 @@ func (b *builder) addWork() (launches []int32) {
 			continue
 		}
 		r := &b.runs[at]
-		r.work, b.workPoints[id] = append(r.work, id), b.addPoint(w.End)
+		r.work, b.workPoints[id] = list.Append(r.work, id), b.addPoint(w.End)
 		if w.Launch == index.NoNode {
 			continue
 		}
@@ -42,8 +44,8 @@ func (b *builder) addWork() (launches []int32) {
 		}
 		launches[id] = markOfCall[w.Launch] - 1
 	}
-	for i := range b.runs {
-		b.addStreams(&b.runs[i])
+	for at := range int32(len(b.runs)) {
+		b.addStreams(at)
 	}
 	return launches
 }
@@ -84,28 +86,39 @@ func (b *builder) launchedAt(w *index.Work) int64 {
 
 func keyOf(w *index.Work) ChainKey { return ChainKey{Device: w.Device, Stream: w.Stream} }
 
+type runChain struct {
+	run            int32
+	device, stream int64
+}
+
 // addStreams starts each stream's chain when the work before the run has ended.
-func (b *builder) addStreams(r *run) {
+func (b *builder) addStreams(at int32) {
+	r := &b.runs[at]
 	r.chains = []Chain{{Key: ChainKey{IsHost: true}, In: b.addSource(r.host.Start)}}
 	r.chainOfWork = make([]int32, len(r.work))
+	var chain int32
 	for i, id := range r.work {
-		w := &b.x.Work[id]
-		at := r.chainAt(keyOf(w))
-		if at < 0 {
-			free := min(w.Start, r.window.Start)
-			if before := b.waits.Dependencies(id).Previous; before != index.NoWork {
-				free = max(free, b.x.Work[before].End)
-			}
-			r.chains = append(r.chains, Chain{Key: keyOf(w), In: b.addSource(free)})
-			at = len(r.chains) - 1
+		if w := &b.x.Work[id]; r.chains[chain].Key != keyOf(w) {
+			chain = b.chainOf(id, at)
 		}
-		r.chains[at].Out, r.chainOfWork[i] = b.workPoints[id], int32(at)
+		r.chains[chain].Out, r.chainOfWork[i] = b.workPoints[id], chain
 	}
 }
 
-// chainAt returns a position in chains, or -1.
-func (r *run) chainAt(key ChainKey) int {
-	return slices.IndexFunc(r.chains, func(c Chain) bool { return c.Key == key })
+// chainOf returns the position of work's chain in a run, which it starts if it is the first.
+func (b *builder) chainOf(id index.WorkID, at int32) int32 {
+	w, r := &b.x.Work[id], &b.runs[at]
+	chain, found := b.chainAt[runChain{at, w.Device, w.Stream}]
+	if found {
+		return chain
+	}
+	free := min(w.Start, r.window.Start)
+	if before := b.waits.Dependencies(id).Previous; before != index.NoWork {
+		free = max(free, b.x.Work[before].End)
+	}
+	chain = int32(len(r.chains))
+	r.chains, b.chainAt[runChain{at, w.Device, w.Stream}] = append(r.chains, Chain{Key: keyOf(w), In: b.addSource(free)}), chain
+	return chain
 }
 
 // endOf returns the point at which work ends, as seen from a run. Work from
@@ -118,7 +131,7 @@ func (b *builder) endOf(id index.WorkID, at int32) pointID {
 	if b.runOfWork(w) == at {
 		return b.workPoints[id]
 	}
-	if chain := r.chainAt(keyOf(w)); chain >= 0 && w.Start <= b.points[r.chains[chain].In].time {
+	if chain, found := b.chainAt[runChain{at, w.Device, w.Stream}]; found && w.Start <= b.points[r.chains[chain].In].time {
 		return r.chains[chain].In
 	}
 	return noPoint
@@ -157,7 +170,7 @@ func (b *builder) linkWork(launches []int32, firsts []comm.FirstEvent) {
 			}
 			start := b.addPoint(w.Start, edges...)
 			b.setEdges(end, edge{from: start})
-			b.points[end].isSource = true
+			b.isSource[end] = true
 			b.calls = append(b.calls, call{Points{number, start, start, end}, id})
 		}
 		b.unexplained += slices.Max(delays)
@@ -215,6 +228,6 @@ func (b *builder) afterStaging(launch pointID, w *index.Work) pointID {
 		return launch
 	}
 	id, thread := b.addPoint(span.End, edge{from: launch}), b.chainThread(b.launchingThread(w))
-	b.sidePoints[thread] = append(b.sidePoints[thread], hostPoint{Interval: span, id: id, waiting: index.NoNode})
+	b.sidePoints[thread] = append(b.sidePoints[thread], hostPoint{span.Start, id, ownTime})
 	return id
 }

@@ -23,6 +23,7 @@ import (
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/stats"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
@@ -32,8 +33,10 @@ import (
 // A Graph is the dependencies of the chosen steps of one trace. It never changes
 // once built.
 type Graph struct {
-	x        *index.Index
-	points   []point
+	x      *index.Index
+	points []point
+	// isSource marks the points whose shifts the job decides: a chain's start, or a call's end.
+	isSource []bool
 	edges    []edge
 	order    []pointID // each after all that it depends on
 	runs     []run
@@ -56,8 +59,6 @@ const noPoint pointID = -1
 type point struct {
 	time       int64
 	first, end int32 // its edges
-	// isSource marks a point whose shift the job decides: a chain's start, or a call's end.
-	isSource bool
 }
 
 type edge struct {
@@ -65,12 +66,20 @@ type edge struct {
 	slack int64
 }
 
-// A hostPoint ends a thread's time since the point before.
+// A hostPoint ends a thread's time since start.
 type hostPoint struct {
-	interval.Interval
+	start   int64
 	id      pointID
-	isWait  bool
-	waiting index.NodeID // the call that waits, or NoNode
+	waiting index.NodeID // the call that waits, NoNode for a wait in none, or ownTime
+}
+
+// ownTime marks a hostPoint that ends no wait.
+const ownTime = index.NoNode - 1
+
+func (p hostPoint) isWait() bool { return p.waiting != ownTime }
+
+func (g *Graph) spanOf(p hostPoint) interval.Interval {
+	return interval.Interval{Start: p.start, End: g.points[p.id].time}
 }
 
 // A run is consecutive steps.
@@ -113,9 +122,10 @@ type Points struct {
 type builder struct {
 	*Graph
 	waits     *depgraph.Graph
-	runOfStep []int32 // or -1
-	threads   map[index.ThreadID]*thread
-	marks     []pointID // the points that were asked for with markAt
+	runOfStep []int32            // or -1
+	threads   []thread           // by ThreadID plus one, since the main thread may be NoThread
+	chainAt   map[runChain]int32 // positions in a run's chains
+	marks     []pointID          // the points that were asked for with markAt
 	handovers []handover
 }
 
@@ -124,20 +134,33 @@ type builder struct {
 func Build(x *index.Index, steps []int) *Graph {
 	b := builder{
 		Graph: &Graph{x: x, hostPoints: map[index.ThreadID][]hostPoint{}, sidePoints: map[index.ThreadID][]hostPoint{}},
-		waits: depgraph.Of(x), threads: map[index.ThreadID]*thread{},
+		waits: depgraph.Of(x), threads: make([]thread, len(x.Threads)+1), chainAt: map[runChain]int32{},
 	}
-	b.points, b.edges = make([]point, 0, 2*len(x.Work)+16), make([]edge, 0, 3*len(x.Work)+16)
 	b.findRuns(steps)
 	summary, firsts := comm.SummariseWithEvents(x)
 	b.allCalls = len(firsts)
 	launches := b.addWork()
 	posts := b.addHostCalls(summary, firsts)
 	b.addWaits()
+	b.reserve(len(firsts))
 	b.buildThreads()
 	b.linkWork(launches, firsts)
 	b.linkHostCalls(posts)
 	b.sortPoints()
 	return b.Graph
+}
+
+// reserve makes room for the rest of the graph. Growing it by steps would take twice the memory.
+func (b *builder) reserve(calls int) {
+	points, edges := calls, 2*len(b.x.Work)+3*calls
+	for i := range b.threads {
+		t := &b.threads[i]
+		points, edges = points+t.mostPoints(), edges+t.mostPoints()+len(t.waits)
+	}
+	spare := 2*len(b.runs) + len(b.threads) + len(b.x.Work)/8 // for the ends of chains, staging, and edges between streams
+	b.points = append(list.Make[point](len(b.points) + points + spare)[:0], b.points...)
+	b.edges = append(list.Make[edge](len(b.edges) + edges + spare)[:0], b.edges...)
+	b.isSource = slices.Grow(b.isSource, points+spare)
 }
 
 func (b *builder) findRuns(numbers []int) {
@@ -188,15 +211,17 @@ func (b *builder) runAt(t int64) int32 {
 }
 
 func (g *Graph) addPoint(time int64, edges ...edge) pointID {
-	g.points = append(g.points, point{time: time})
-	id := pointID(len(g.points) - 1)
-	g.setEdges(id, edges...)
-	return id
+	first := int32(len(g.edges))
+	for _, e := range edges {
+		g.edges = append(g.edges, e)
+	}
+	g.points, g.isSource = append(g.points, point{time, first, int32(len(g.edges))}), append(g.isSource, false)
+	return pointID(len(g.points) - 1)
 }
 
 func (g *Graph) addSource(time int64) pointID {
 	id := g.addPoint(time)
-	g.points[id].isSource = true
+	g.isSource[id] = true
 	return id
 }
 
@@ -215,34 +240,15 @@ func (g *Graph) loose(from pointID, t, latency int64) edge {
 	return edge{from, max(0, t-g.points[from].time-latency)}
 }
 
-// sortPoints orders the points by a depth-first search. A trace whose clocks or
-// ids are broken can have a cycle; the edge that closes it is dropped.
+// sortPoints sets the order. A trace whose clocks or ids are broken can have a
+// cycle; the edge that closes it is dropped.
 func (g *Graph) sortPoints() {
-	const unseen, open, done = 0, 1, 2
-	state, next := make([]uint8, len(g.points)), make([]int32, len(g.points))
-	g.order = make([]pointID, 0, len(g.points))
-	var stack []pointID
-	for root := range pointID(len(g.points)) {
-		if state[root] == unseen {
-			stack, state[root] = append(stack, root), open
+	g.order = sortPoints(len(g.points), func(id pointID, n int32) pointID {
+		if p := &g.points[id]; p.first+n < p.end {
+			return g.edges[p.first+n].from
 		}
-		for len(stack) > 0 {
-			id := stack[len(stack)-1]
-			edges := g.edgesOf(id)
-			if int(next[id]) == len(edges) {
-				stack, state[id], g.order = stack[:len(stack)-1], done, append(g.order, id)
-				continue
-			}
-			switch from := edges[next[id]].from; state[from] {
-			case unseen:
-				stack, state[from] = append(stack, from), open
-			case open:
-				g.dropEdge(id, next[id])
-			default:
-				next[id]++
-			}
-		}
-	}
+		return noPoint
+	}, func(s *search, _ pointID) { g.dropEdge(s.top(), s.next[s.top()]) })
 }
 
 // dropEdge removes an edge. The first that remains loses its slack, to keep the point in place.

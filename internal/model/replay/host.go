@@ -2,7 +2,6 @@ package replay
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/list"
@@ -46,12 +45,20 @@ func (g *Graph) chainThread(id index.ThreadID) index.ThreadID {
 	return g.x.ChainThread(id)
 }
 
-func (b *builder) thread(id index.ThreadID) *thread {
-	id = b.chainThread(id)
-	if b.threads[id] == nil {
-		b.threads[id] = &thread{}
+func (b *builder) thread(id index.ThreadID) *thread { return &b.threads[b.chainThread(id)+1] }
+
+// mostPoints is how many a thread's marks and waits can need.
+func (t *thread) mostPoints() int { return len(t.marks) + 2*len(t.waits) }
+
+// nextRun returns the first run in which a thread has a mark or a wait left, or -1.
+func (t *thread) nextRun() int32 {
+	switch {
+	case len(t.marks) > 0 && (len(t.waits) == 0 || t.marks[0].run <= t.waits[0].run):
+		return t.marks[0].run
+	case len(t.waits) > 0:
+		return t.waits[0].run
 	}
-	return b.threads[id]
+	return -1
 }
 
 // markAt asks for a point on a thread. It is in b.marks once the threads are built.
@@ -65,17 +72,25 @@ func (b *builder) markAt(thread index.ThreadID, run int32, time int64) int32 {
 // thread's chain hangs from the main thread's, at the time when it first acts.
 func (b *builder) buildThreads() {
 	main := b.x.MainThread
-	b.thread(main)
 	for _, id := range append(b.workers(), main) {
-		t := b.threads[id]
+		t := b.thread(id)
 		list.SortRuns(t.marks, func(a, b *mark) int { return cmp.Or(cmp.Compare(a.run, b.run), cmp.Compare(a.time, b.time)) })
-		slices.SortStableFunc(t.waits, func(a, b wait) int {
+		list.SortRuns(t.waits, func(a, b *wait) int {
 			return cmp.Or(cmp.Compare(a.run, b.run), cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End))
 		})
-		c := chainBuilder{builder: b, thread: t, id: id, points: make([]hostPoint, 0, len(t.marks)+2*len(t.waits)+1)}
-		for at := range int32(len(b.runs)) {
-			c.buildRun(at)
+		c := chainBuilder{builder: b, thread: t, id: id}
+		if id == main {
+			c.points = make([]hostPoint, 0, t.mostPoints()+len(b.runs))
+			for at := range int32(len(b.runs)) {
+				c.buildRun(at)
+			}
+		} else {
+			c.points = make([]hostPoint, 0, t.mostPoints())
+			for at := t.nextRun(); at >= 0; at = t.nextRun() {
+				c.buildRun(at)
+			}
 		}
+		*t = thread{}
 		b.hostPoints[id] = c.points
 	}
 	for _, h := range b.handovers {
@@ -125,7 +140,7 @@ func (c *chainBuilder) buildRun(at int32) {
 
 func (c *chainBuilder) hangFromMainThread(at int32, time int64) {
 	c.now = c.addPoint(time, edge{})
-	c.handovers = append(c.handovers, handover{edge: int32(len(c.edges) - 1), mark: c.markAt(c.x.MainThread, at, time)})
+	c.handovers = list.Append(c.handovers, handover{edge: int32(len(c.edges) - 1), mark: c.markAt(c.x.MainThread, at, time)})
 }
 
 func (c *chainBuilder) time() int64 { return c.Graph.points[c.now].time }
@@ -134,7 +149,7 @@ func (c *chainBuilder) time() int64 { return c.Graph.points[c.now].time }
 func (c *chainBuilder) advance(t int64) {
 	if span := (interval.Interval{Start: c.time(), End: t}); span.Length() > 0 {
 		c.now = c.addPoint(t, edge{from: c.now})
-		c.points = append(c.points, hostPoint{Interval: span, id: c.now, waiting: index.NoNode})
+		c.points = append(c.points, hostPoint{span.Start, c.now, ownTime})
 	}
 }
 
@@ -166,11 +181,11 @@ func (c *chainBuilder) addWait(w wait) {
 		if w.Length() == 0 {
 			h.slackUntil = span.End
 		}
-		c.handovers = append(c.handovers, h)
+		c.handovers = list.Append(c.handovers, h)
 	case span.Length() > 0:
 		c.now = c.addPoint(span.End, own, edge{from: w.point})
 	default:
 		c.now = c.addPoint(span.End, own, c.loose(w.point, span.End, 0))
 	}
-	c.points = append(c.points, hostPoint{span, c.now, true, w.node})
+	c.points = append(c.points, hostPoint{span.Start, c.now, w.node})
 }

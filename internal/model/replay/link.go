@@ -68,42 +68,24 @@ func (j *Job) edgeRange(id pointID) (first, end int32) {
 	return first, j.ends[id]
 }
 
-// sortPoints orders the points by a depth-first search. Calls that were matched
-// wrongly can make a cycle. Each trace's own graph has none, so every cycle passes
-// from the end of some call to another rank. The search backs up to the nearest
-// such call, and parts it from the other ranks.
+// sortPoints sets the order. Calls that were matched wrongly can make a cycle. Each
+// trace's own graph has none, so every cycle passes from the end of some call to another
+// rank. The search backs up to the nearest such call, and parts it from the other ranks.
 func (j *Job) sortPoints() {
-	const unseen, open, done = 0, 1, 2
 	isCallEnd := make([]bool, len(j.ends))
 	for _, c := range j.calls {
 		isCallEnd[c.done] = true
 	}
-	state, next := make([]uint8, len(j.ends)), make([]int32, len(j.ends))
-	j.order = make([]pointID, 0, len(j.ends))
-	var stack []pointID
-	for root := range pointID(len(j.ends)) {
-		if state[root] == unseen {
-			stack, state[root] = append(stack, root), open
+	j.order = sortPoints(len(j.ends), func(id pointID, n int32) pointID {
+		if first, end := j.edgeRange(id); first+n < end {
+			return j.from[first+n]
 		}
-		for len(stack) > 0 {
-			id := stack[len(stack)-1]
-			first, end := j.edgeRange(id)
-			if first+next[id] == end {
-				stack, state[id], j.order = stack[:len(stack)-1], done, append(j.order, id)
-				continue
-			}
-			switch from := j.from[first+next[id]]; state[from] {
-			case unseen:
-				stack, state[from] = append(stack, from), open
-			case open:
-				for ; id != from && (!isCallEnd[id] || next[id] == 0); id = stack[len(stack)-1] {
-					stack, state[id] = stack[:len(stack)-1], unseen
-				}
-				first, end = j.edgeRange(id)
-				j.cut[id], next[id] = true, end-first
-			default:
-				next[id]++
-			}
+		return noPoint
+	}, func(s *search, from pointID) {
+		for s.top() != from && (!isCallEnd[s.top()] || s.next[s.top()] == 0) {
+			s.pop(unseen)
 		}
-	}
+		first, end := j.edgeRange(s.top())
+		j.cut[s.top()], s.next[s.top()] = true, end-first
+	})
 }

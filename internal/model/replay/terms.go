@@ -52,7 +52,7 @@ func newContraction(g *Graph, out *Summary, effects []effect) *contraction {
 
 func (c *contraction) visit(id pointID) {
 	edges := c.edgesOf(id)
-	isSource := c.points[id].isSource || len(edges) == 0
+	isSource := c.isSource[id] || len(edges) == 0
 	var t *terms
 	for i, e := range edges {
 		c.uses[e.from]--

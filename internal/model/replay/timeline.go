@@ -136,7 +136,7 @@ func (g *Graph) Timeline(change Change, shifts Shifts) *Timeline {
 	}
 	for _, id := range g.order {
 		edges := g.edgesOf(id)
-		if g.points[id].isSource || len(edges) == 0 {
+		if g.isSource[id] || len(edges) == 0 {
 			continue
 		}
 		if t.effect.skipped != nil && t.effect.skipped[id] {
@@ -164,12 +164,12 @@ func (t *Timeline) added(id pointID) float64 {
 // main thread's last point before.
 func (t *Timeline) HostTime(thread index.ThreadID, time int64) int64 {
 	thread = t.g.chainThread(thread)
-	if len(t.g.hostPoints[thread]) == 0 || time < t.g.hostPoints[thread][0].Start {
+	if len(t.g.hostPoints[thread]) == 0 || time < t.g.hostPoints[thread][0].start {
 		thread = t.g.x.MainThread
 	}
 	points := t.g.hostPoints[thread]
-	at := sort.Search(len(points), func(i int) bool { return points[i].End > time })
-	if at == len(points) || time < points[at].Start {
+	at := sort.Search(len(points), func(i int) bool { return t.g.spanOf(points[i]).End > time })
+	if at == len(points) || time < points[at].start {
 		if at == 0 {
 			return time
 		}
@@ -180,11 +180,11 @@ func (t *Timeline) HostTime(thread index.ThreadID, time int64) int64 {
 	if edges := t.g.edgesOf(p.id); len(edges) > 0 {
 		before = t.shift[edges[0].from]
 	}
-	if p.isWait {
-		part := float64(time-p.Start) / float64(p.Length())
+	if p.isWait() {
+		part := float64(time-p.start) / float64(t.g.spanOf(p).Length())
 		return time + int64(math.Round(before+part*(t.shift[p.id]-before)))
 	}
-	return time + int64(math.Round(before+t.effect.host[thread].added(interval.Interval{Start: p.Start, End: time}, new(int))))
+	return time + int64(math.Round(before+t.effect.host[thread].added(interval.Interval{Start: p.start, End: time}, new(int))))
 }
 
 // A Move is a span as recorded and as predicted.
