@@ -98,22 +98,29 @@ func (p *pass) offerWork(fixes []*fix) {
 	}
 }
 
-// Changes returns, by code, what each finding's remedy changes in a trace. It
-// leaves out those that are too small to matter.
-func Changes(x *index.Index, options Options) map[string]replay.Change {
+// Remedies are the fixes for one trace, in all of its phases. They leave out those that are too small to matter.
+type Remedies struct{ fixes []*fix }
+
+// FindRemedies is for a caller that needs no Summary.
+func FindRemedies(x *index.Index, options Options) (r Remedies) {
 	whole, byPhase := newPass(x, options), stepsByPhase(x, options.Steps)
 	if len(byPhase) < 2 {
-		return changesOf(whole.findFixes())
+		return Remedies{whole.findFixes()}
 	}
-	changes := map[string]replay.Change{}
 	for _, phase := range slices.Sorted(maps.Keys(byPhase)) {
-		for _, f := range whole.narrowed(byPhase[phase]).findFixes() {
-			change := changes[f.code]
+		r.fixes = append(r.fixes, whole.narrowed(byPhase[phase]).findFixes()...)
+	}
+	return r
+}
+
+// Of returns what the remedy of the finding with a code changes.
+func (r Remedies) Of(code string) (change replay.Change) {
+	for _, f := range r.fixes {
+		if f.code == code {
 			change.Add(f.change)
-			changes[f.code] = change
 		}
 	}
-	return changes
+	return change
 }
 
 func changesOf(fixes []*fix) map[string]replay.Change {

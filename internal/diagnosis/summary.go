@@ -84,6 +84,18 @@ type StepsSummary struct {
 
 // Summarise reduces a trace to its Summary.
 func Summarise(x *index.Index, options Options) Summary {
+	s, _ := SummariseAndKeep(x, options)
+	return s
+}
+
+// Replayed is what a Summary's replay was made from. Unlike the Summary, it refers to the trace.
+type Replayed struct {
+	Graph    *replay.Graph
+	Remedies Remedies
+}
+
+// SummariseAndKeep is Summarise for a caller that goes on to replay other changes.
+func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed) {
 	s := Summary{
 		Devices:   len(x.Devices),
 		Simulated: x.Trace.Meta().IsSimulated(),
@@ -100,21 +112,23 @@ func Summarise(x *index.Index, options Options) Summary {
 		func() { s.Health = health.SummariseIndexed(x, health.Options{}) },
 		func() { s.Leak, s.NarrowCollectives = findLeak(x, options), hasNarrowCollectives(x) },
 	)
-	s.GPU, s.Collectives, s.StepsSummary = whole.gpu.Name, s.Stragglers.Comm, whole.summarise(len(byPhase) < 2)
+	s.GPU, s.Collectives = whole.gpu.Name, s.Stragglers.Comm
+	s.StepsSummary, kept = whole.summarise(len(byPhase) < 2)
 	for _, phase := range slices.Sorted(maps.Keys(byPhase)) {
 		steps := &s.StepsSummary
 		if len(byPhase) > 1 {
-			s.Phases = append(s.Phases, whole.narrowed(byPhase[phase]).summarise(true))
+			ofPhase, replayed := whole.narrowed(byPhase[phase]).summarise(true)
+			s.Phases, kept.Remedies.fixes = append(s.Phases, ofPhase), append(kept.Remedies.fixes, replayed.Remedies.fixes...)
 			steps = &s.Phases[len(s.Phases)-1]
 		}
 		if phase != "" || len(byPhase) > 1 {
 			steps.Phase, steps.Numbers = phase, byPhase[phase]
 		}
 	}
-	return s
+	return s, kept
 }
 
-func (p *pass) summarise(withFixes bool) StepsSummary {
+func (p *pass) summarise(withFixes bool) (StepsSummary, Replayed) {
 	x, steps := p.Index, p.options.Steps
 	s := StepsSummary{HostNotJudged: p.hostNotJudged, Shapes: p.roofline.MostRecoverable(keptShapes), Launches: p.countLaunches(), Makeup: p.makeup()}
 	s.Unlinked = p.lacksLaunches() && x.StepSource != index.WholeTrace
@@ -136,7 +150,7 @@ func (p *pass) summarise(withFixes bool) StepsSummary {
 		func() { s.followPath(p, fixes) },
 		func() { s.AllocatorCalls = memory.AllocatorCalls(x, steps) },
 	)
-	return s
+	return s, Replayed{graph, Remedies{fixes}}
 }
 
 // followPath finds the critical path, and each fix's sites.

@@ -2,6 +2,7 @@ package whatif
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -37,32 +38,48 @@ func (k leverKey) selector() Selector {
 // survey charges device work to its class and its op, and host time to what the
 // host was in. Transfers are left to the job.
 func (s *scope) survey() Survey {
-	times := Survey{}
+	var device, host list.Tally[leverKey, int64]
+	s.x.Trace.Together(func() { s.surveyWork(&device) }, func() { s.surveyHost(&host) })
+	times := device.Map()
+	maps.Copy(times, host.Map())
+	return times
+}
+
+func (s *scope) surveyWork(times *list.Tally[leverKey, int64]) {
 	for id := range s.work() {
 		w := &s.x.Work[id]
 		if w.Class == index.Communication {
 			continue
 		}
-		times[leverKey{Class, w.Class.String()}] += w.Length()
+		*times.RowBy(int(w.Class), leverKey{Class, w.Class.String()}, 0) += w.Length()
 		if from := s.x.Origin(id); from.Op != index.NoNode {
-			times[leverKey{Op, from.In.Name(from.Op)}] += w.Length()
+			*times.Row(leverKey{Op, from.In.Name(from.Op)}, 0) += w.Length()
+		}
+	}
+}
+
+func (s *scope) surveyHost(times *list.Tally[leverKey, int64]) {
+	charge := func(node index.NodeID, time int64) {
+		if e := s.x.Event(node); !s.calls[node] && e.Name() != "" { // no name is the key of all host time
+			*times.RowBy(e.NameID(), leverKey{Host, e.Name()}, 0) += time
 		}
 	}
 	for stretch := range s.stretches() {
 		cause, node := s.x.Explain(stretch)
-		times[leverKey{Kind: Host}] += stretch.Length()
 		// An annotation is the user's own name for the ops inside it.
-		if named := s.x.Focus(stretch.Annotation); cause == index.InOp && named != index.NoNode && named != node && !s.calls[named] {
-			times[leverKey{Host, s.x.Name(named)}] += stretch.Length()
+		if named := s.x.Focus(stretch.Annotation); cause == index.InOp && named != index.NoNode && named != node {
+			charge(named, stretch.Length())
 		}
 		switch {
 		case cause == index.InDataLoader:
-			times[leverKey{Kind: DataLoader}] += stretch.Length()
-		case cause != index.InSync && node != index.NoNode && !s.calls[node]:
-			times[leverKey{Host, s.x.Name(node)}] += stretch.Length()
+			*times.Row(leverKey{Kind: DataLoader}, 0) += stretch.Length()
+		case cause != index.InSync && node != index.NoNode:
+			charge(node, stretch.Length())
 		}
 	}
-	return times
+	if all := s.spans.Length(); all > 0 {
+		*times.Row(leverKey{Kind: Host}, 0) += all
+	}
 }
 
 // chooseLevers returns the host, the loader, every class, and the ops and host slices with

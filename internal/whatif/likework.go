@@ -44,7 +44,7 @@ type piece struct {
 func (s *scope) pieces() iter.Seq[piece] {
 	return func(yield func(piece) bool) {
 		x, positions := s.x, map[index.StepID]int{}
-		for i, id := range s.sortedSteps() {
+		for i, id := range s.steps {
 			positions[id] = i
 			for stretch := range x.HostTime(x.MainThread, x.Steps[id].Host) {
 				name := workName{name: x.Name(stretch.Op)}
@@ -86,7 +86,7 @@ func (r *Result) measureWork(x *index.Index) *LikeWork {
 	for _, name := range times.Keys { // without the trace's text
 		like.names = append(like.names, workName{name.onDevice, strings.Clone(name.name), strings.Clone(name.annotation)})
 	}
-	for i, id := range s.sortedSteps() {
+	for i, id := range s.steps {
 		sample := replay.Sample{Step: int32(x.Steps[id].Number), Times: stats.Of(times.Rows, func(row []float64) float64 { return row[i] })}
 		like.steps, like.calls = append(like.steps, sample), append(like.calls, calls[id])
 	}

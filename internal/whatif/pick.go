@@ -3,7 +3,6 @@ package whatif
 import (
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
@@ -14,33 +13,33 @@ import (
 
 // A scope is the steps of one trace that the replay covers.
 type scope struct {
-	x     *index.Index
-	steps map[index.StepID]bool
-	spans interval.Set // of their host time
+	x       *index.Index
+	steps   []index.StepID // ascending
+	covered []bool         // by StepID
+	spans   interval.Set   // of their host time
 	// calls are the slices that are communication. A send's lasts until the host has
 	// waited for it, and so covers whatever the host did meanwhile.
 	calls map[index.NodeID]bool
 }
 
 func newScope(x *index.Index, numbers []int) *scope {
-	s := &scope{x: x, steps: map[index.StepID]bool{}, calls: map[index.NodeID]bool{}}
+	s := &scope{x: x, covered: make([]bool, len(x.Steps)), calls: map[index.NodeID]bool{}}
 	for id := range comm.OnHost(x) {
 		s.calls[id] = true
 	}
 	choice := x.ChooseSteps(numbers)
-	for _, id := range x.CoveredSteps(&choice) {
-		s.steps[id], s.spans = true, s.spans.Append(x.Steps[id].Host)
+	s.steps = x.CoveredSteps(&choice)
+	for _, id := range s.steps {
+		s.covered[id], s.spans = true, s.spans.Append(x.Steps[id].Host)
 	}
 	return s
 }
-
-func (s *scope) sortedSteps() []index.StepID { return slices.Sorted(maps.Keys(s.steps)) }
 
 // work yields the device work that the steps launched.
 func (s *scope) work() iter.Seq[index.WorkID] {
 	return func(yield func(index.WorkID) bool) {
 		for i := range s.x.Work {
-			if w := &s.x.Work[i]; w.OnTimeline && s.steps[w.Step] && !yield(index.WorkID(i)) {
+			if w := &s.x.Work[i]; w.OnTimeline && w.Step != index.NoStep && s.covered[w.Step] && !yield(index.WorkID(i)) {
 				return
 			}
 		}
@@ -51,7 +50,7 @@ func (s *scope) work() iter.Seq[index.WorkID] {
 func (s *scope) nodes() iter.Seq[index.NodeID] {
 	return func(yield func(index.NodeID) bool) {
 		for i := range s.x.Nodes {
-			if s.spans.LengthWithin(s.x.Nodes[i].Interval) > 0 && !s.calls[index.NodeID(i)] && !yield(index.NodeID(i)) {
+			if n := &s.x.Nodes[i]; n.Length() > 0 && len(s.spans.Overlapping(n.Interval)) > 0 && !s.calls[index.NodeID(i)] && !yield(index.NodeID(i)) {
 				return
 			}
 		}
@@ -71,33 +70,18 @@ func (s *scope) stretches() iter.Seq[index.Stretch] {
 	}
 }
 
-// launchers yields the names of the ops and annotations under which work was
-// launched. Replayed work also has those of its capture, and its label.
-func (s *scope) launchers(id index.WorkID) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if label := s.x.GraphLabel(id); label != nil && !yield(label.Title()) {
-			return
+// launchers yields the innermost ops and annotations under which work was launched, each
+// with its trace. Replayed work also has those of its capture. Any can be NoNode.
+func (s *scope) launchers(id index.WorkID) iter.Seq2[*index.Index, index.NodeID] {
+	return func(yield func(*index.Index, index.NodeID) bool) {
+		around := func(x *index.Index, node index.NodeID) bool {
+			return node == index.NoNode ||
+				yield(x, x.Owner(node)) && yield(x, x.Around(node, index.Annotations)) && yield(x, x.OnMainThread(node, index.Annotations))
 		}
-		in, anchor := s.x.Anchor(id)
-		if anchor != index.NoNode && !yieldAround(in, anchor, yield) {
-			return
-		}
-		if w := &s.x.Work[id]; w.Replayed && w.Launch != index.NoNode {
-			yieldAround(s.x, w.Launch, yield)
+		if w := &s.x.Work[id]; around(s.x.Anchor(id)) && w.Replayed {
+			around(s.x, w.Launch)
 		}
 	}
-}
-
-// yieldAround reports whether more names are wanted.
-func yieldAround(x *index.Index, node index.NodeID, yield func(string) bool) bool {
-	for _, innermost := range [...]index.NodeID{x.Owner(node), x.Around(node, index.Annotations), x.OnMainThread(node, index.Annotations)} {
-		for id := range x.Ancestry(innermost) {
-			if !yield(x.Name(id)) {
-				return false
-			}
-		}
-	}
-	return true
 }
 
 // A selection is what a selector picks in one trace.
@@ -109,28 +93,21 @@ type selection struct {
 
 // pick selects nothing for Comm, whose transfers belong to the whole job.
 func (s *scope) pick(selector Selector) selection {
-	matches := remembering(selector.pattern)
+	m := newMatcher(s.x, selector.pattern)
 	switch selector.Kind {
 	case Kernel:
-		return s.pickWork(func(id index.WorkID) bool { return matches(s.x.WorkEvent(id).Name()) })
+		return s.pickWork(func(id index.WorkID) bool { return m.matches(s.x.WorkEvent(id)) })
 	case Class:
 		return s.pickWork(func(id index.WorkID) bool { return s.x.Work[id].Class.String() == selector.Text })
 	case Op:
-		return s.pickWork(func(id index.WorkID) bool {
-			for name := range s.launchers(id) {
-				if matches(name) {
-					return true
-				}
-			}
-			return false
-		})
+		return s.pickLaunchedUnder(m)
 	case Host:
 		if selector.pattern == nil {
 			return s.pickAllHostTime()
 		}
 		var nodes []index.NodeID
 		for id := range s.nodes() {
-			if matches(s.x.Name(id)) {
+			if m.matches(s.x.Event(id)) {
 				nodes = append(nodes, id)
 			}
 		}
@@ -147,17 +124,29 @@ func (s *scope) pick(selector Selector) selection {
 	return selection{}
 }
 
-// remembering tests each distinct name once.
-func remembering(pattern *regexp.Regexp) func(string) bool {
-	known := map[string]bool{}
-	return func(name string) bool {
-		matches, isKnown := known[name]
-		if !isKnown {
-			matches = pattern.MatchString(name)
-			known[name] = matches
+// pickLaunchedUnder takes the work whose label or launchers match.
+func (s *scope) pickLaunchedUnder(own *matcher) selection {
+	matchers, labels := map[*index.Index]*matcher{s.x: own}, map[string]bool{}
+	return s.pickWork(func(id index.WorkID) bool {
+		if label := s.x.GraphLabel(id); label != nil {
+			title := label.Title()
+			if _, known := labels[title]; !known {
+				labels[title] = own.pattern.MatchString(title)
+			}
+			if labels[title] {
+				return true
+			}
 		}
-		return matches
-	}
+		for in, node := range s.launchers(id) {
+			if matchers[in] == nil {
+				matchers[in] = newMatcher(in, own.pattern)
+			}
+			if matchers[in].matchesAround(node) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 func (s *scope) pickWork(wanted func(index.WorkID) bool) (picked selection) {
@@ -194,6 +183,7 @@ func (s *scope) pickInside(nodes []index.NodeID) selection {
 
 // scaled returns the change that multiplies the selection's time.
 func (s selection) scaled(factor float64) (change replay.Change) {
+	change.Work = make([]replay.WorkChange, 0, len(s.work))
 	for _, id := range s.work {
 		change.ScaleWork(id, factor)
 	}
@@ -220,7 +210,7 @@ func (s *scope) namesCalls(selector Selector) bool {
 
 // names returns the distinct names that a selector of this kind is compared with.
 func (s *scope) names(kind Kind) []string {
-	names := map[string]bool{}
+	names, seen := map[string]bool{}, map[index.OpCall]bool{}
 	if kind == Host {
 		for id := range s.nodes() {
 			names[s.x.Name(id)] = true
@@ -233,8 +223,13 @@ func (s *scope) names(kind Kind) []string {
 		case Class:
 			names[s.x.Work[id].Class.String()] = true
 		case Op:
-			for name := range s.launchers(id) {
-				names[name] = true
+			if label := s.x.GraphLabel(id); label != nil {
+				names[label.Title()] = true
+			}
+			for in, node := range s.launchers(id) {
+				for ; node != index.NoNode && !seen[index.OpCall{In: in, Op: node}]; node = in.Nodes[node].Parent {
+					names[in.Name(node)], seen[index.OpCall{In: in, Op: node}] = true, true
+				}
 			}
 		}
 	}

@@ -92,25 +92,25 @@ type Match struct {
 // Summarise reduces a trace to its Summary.
 func (p *Plan) Summarise(x *index.Index) Summary {
 	s := Summary{StepSource: x.StepSource, Chosen: x.ChooseSteps(p.Options.Steps).StepCount, Warnings: depgraph.Of(x).Warnings}
+	var replayed diagnosis.Replayed
 	if len(p.Fixes) > 0 {
-		s.Diagnosis = diagnosis.Summarise(x, p.Options)
-		s.Comm = s.Diagnosis.Collectives
+		s.Diagnosis, replayed = diagnosis.SummariseAndKeep(x, p.Options)
 	} else {
-		s.Comm = comm.Summarise(x)
+		replayed.Graph = replay.Build(x, p.Options.Steps)
 	}
-	var changes map[string]replay.Change
-	changes, s.Matches = p.changes(x)
-	s.Replay = replay.Build(x, p.Options.Steps).Contract(changes)
+	changes, matches := p.changes(x, replayed.Remedies)
+	s.Comm, s.Matches, s.Replay = comm.Summarise(x), matches, replayed.Graph.Contract(changes)
 	return s
 }
 
 // changes returns what each lever, scale and fix does to one trace, by name.
-func (p *Plan) changes(x *index.Index) (map[string]replay.Change, []Match) {
+func (p *Plan) changes(x *index.Index, remedies diagnosis.Remedies) (map[string]replay.Change, []Match) {
 	scope, changes := newScope(x, p.Options.Steps), map[string]replay.Change{}
-	for _, lever := range p.levers {
-		picked := scope.pick(lever)
+	picked := make([]selection, len(p.levers))
+	x.Trace.Each(len(picked), func(i int) { picked[i] = scope.pick(p.levers[i]) })
+	for i, lever := range p.levers {
 		for _, factor := range []float64{twiceAsFast, free} {
-			changes[Scale{Selector: lever, Factor: factor}.String()] = picked.scaled(factor)
+			changes[Scale{Selector: lever, Factor: factor}.String()] = picked[i].scaled(factor)
 		}
 	}
 	var all replay.Change
@@ -132,11 +132,8 @@ func (p *Plan) changes(x *index.Index) (map[string]replay.Change, []Match) {
 		}
 		add(scale.String(), picked.scaled(scale.Factor))
 	}
-	if len(p.Fixes) > 0 {
-		remedies := diagnosis.Changes(x, p.Options)
-		for _, code := range p.Fixes {
-			add(code, remedies[code])
-		}
+	for _, code := range p.Fixes {
+		add(code, remedies.Of(code))
 	}
 	changes[together] = all
 	return changes, matches

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
+	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	"github.com/kinetrace/kinetrace/internal/importer/chrome"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
@@ -97,7 +98,11 @@ func inOrderOf[T any](traces []pertrace.Result[Summary], results []pertrace.Resu
 }
 
 func (t *Timelines) changeOf(x *index.Index) replay.Change {
-	changes, _ := t.plan.changes(x)
+	var remedies diagnosis.Remedies
+	if len(t.plan.Fixes) > 0 {
+		remedies = diagnosis.FindRemedies(x, t.plan.Options)
+	}
+	changes, _ := t.plan.changes(x, remedies)
 	change := changes[together]
 	if work := t.work[x.Trace.Meta().Path]; work != nil {
 		change.Add(work.changeTo(newScope(x, t.plan.Options.Steps)))
