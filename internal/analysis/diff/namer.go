@@ -24,6 +24,7 @@ type namer struct {
 	// These two are only caches, so the other name ids of a graph's capture do no harm.
 	names list.Tally[string, *portable]
 	ops   list.Tally[signature, *row]
+	roots map[*index.Index][]index.NodeID // by NodeID; see familyRoot
 	forms []comm.Form
 	calls map[bool][]comm.Call // by whether they are on the host
 }
@@ -45,10 +46,8 @@ func (n *namer) portableOf(e event.Event) *portable { return n.portable(e.NameID
 
 // ofOp returns an op's row, and the op that stands for the call.
 func (n *namer) ofOp(in *index.Index, op index.NodeID) (row, index.NodeID) {
-	for above := range in.Ancestry(op) {
-		if n.portableOf(in.Event(above)).family != nil {
-			op = above
-		}
+	if root := n.familyRoot(in, op); root != index.NoNode {
+		op = root
 	}
 	e := in.Event(op)
 	s := signature{e.Name(), e.Arg(event.InputDims), e.Arg(event.InputType)}
@@ -59,6 +58,26 @@ func (n *namer) ofOp(in *index.Index, op index.NodeID) (row, index.NodeID) {
 		*r = &row{Key{Name: p.name, Shape: shape}, dtype}
 	}
 	return **r, op
+}
+
+// familyRoot returns the outermost op of a known family at or above id, or NoNode.
+func (n *namer) familyRoot(in *index.Index, id index.NodeID) index.NodeID {
+	const offset = 2 // leaves 0 for a node that has not been looked at
+	if id == index.NoNode {
+		return id
+	}
+	if n.roots[in] == nil {
+		n.roots[in] = make([]index.NodeID, len(in.Nodes))
+	}
+	known := &n.roots[in][id]
+	if *known == 0 {
+		root := n.familyRoot(in, in.Nodes[id].Parent)
+		if root == index.NoNode && n.portableOf(in.Event(id)).family != nil {
+			root = id
+		}
+		*known = root + offset
+	}
+	return *known - offset
 }
 
 // ofWork returns work's row and its call. Work without an op is a call of its own.

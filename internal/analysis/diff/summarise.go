@@ -23,7 +23,7 @@ func Summarise(x *index.Index, numbers []int) Summary {
 		LeftOut: len(chosen) - len(steps), Partial: len(steps) > 0 && steps[0].Partial,
 	}
 	builders := map[event.BatchPhase]*profileBuilder{}
-	c := summariser{namer: &namer{x: x}, split: depgraph.Of(x).Split(x.Devices...), counted: map[countedCall]bool{}}
+	c := summariser{namer: &namer{x: x, roots: map[*index.Index][]index.NodeID{}}, split: depgraph.Of(x).Split(x.Devices...), counted: map[countedCall]bool{}}
 	for _, step := range steps {
 		if builders[step.Batch.Phase] == nil {
 			builders[step.Batch.Phase] = newProfileBuilder()
@@ -75,19 +75,17 @@ func setupOf(x *index.Index) Setup {
 	if len(x.Devices) > 0 {
 		s.Device, s.Design = describeDevice(meta.GPU(x.Devices[0].ID))
 	}
-	for _, e := range x.Trace.Events() {
-		switch e.Kind() {
-		case event.Op:
-			s.Ops, s.Shapes = true, s.Shapes || hasSizes(e.Arg(event.InputDims))
-		case event.Runtime:
-			s.ROCm = s.ROCm || e.Is(event.HIPCall)
-		case event.Python:
-			s.Stacks = true
-		case event.Memory:
-			s.Memory = true
-		default:
+	has := func(kind event.Kind, suits func(event.Event) bool) bool {
+		for _, e := range x.Trace.EventsOf(event.KindsOf(kind)) {
+			if suits(e) {
+				return true
+			}
 		}
+		return false
 	}
+	s.Ops, s.Stacks, s.Memory = x.Trace.Has(event.KindsOf(event.Op)), x.Trace.Has(event.KindsOf(event.Python)), x.Trace.Has(event.KindsOf(event.Memory))
+	s.Shapes = has(event.Op, func(e event.Event) bool { return hasSizes(e.Arg(event.InputDims)) })
+	s.ROCm = has(event.Runtime, func(e event.Event) bool { return e.Is(event.HIPCall) })
 	return s
 }
 

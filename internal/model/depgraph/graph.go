@@ -59,7 +59,7 @@ func Of(x *index.Index) *Graph { return index.Derived(x, build) }
 const negligibleSkew = 20_000
 
 func build(x *index.Index) *Graph {
-	g := &Graph{x: x, backward: index.NoThread}
+	g := &Graph{x: x, backward: index.NoThread, streams: streams{work: x.Work, nodes: x.Nodes}}
 	for id, thread := range x.Threads {
 		if thread.IsBackward {
 			g.backward = index.ThreadID(id)
@@ -71,7 +71,7 @@ func build(x *index.Index) *Graph {
 	var early, late int64
 	x.Trace.Together(
 		func() {
-			x.Trace.Together(func() { g.streams = newStreams(x) }, func() { g.records = readRecords(x) })
+			x.Trace.Together(func() { g.addDevices(x.Devices) }, func() { g.records = readRecords(x) })
 			x.Trace.Together(func() { early = g.linkWork() }, func() { late = g.findDeviceWaits() })
 		},
 		func() { quiets = g.mainQuiets() },

@@ -42,8 +42,11 @@ func readRecords(x *index.Index) *records {
 		return x.CallNode(x.Links.CallOf(e))
 	}
 	var overheads []overhead
-	hasGraphs := slices.ContainsFunc(x.Work, func(w index.Work) bool { return w.Replayed })
-	for _, e := range x.Trace.Events() {
+	kinds := event.KindsOf(event.Sync, event.EventRecord, event.Overhead, event.GraphHostNode)
+	if slices.ContainsFunc(x.Work, func(w index.Work) bool { return w.Replayed }) {
+		kinds |= event.KindsOf(event.LaunchFlow)
+	}
+	for _, e := range x.Trace.EventsOf(kinds) {
 		switch e.Kind() {
 		case event.Sync:
 			r.syncs[callOf(e)] = e
@@ -52,7 +55,7 @@ func readRecords(x *index.Index) *records {
 		case event.Overhead:
 			overheads = append(overheads, overhead{e, index.NoNode})
 		case event.LaunchFlow:
-			if hasGraphs && e.IsGraphEdge() {
+			if e.IsGraphEdge() {
 				r.addGraphEdge(e)
 			}
 		case event.GraphHostNode:

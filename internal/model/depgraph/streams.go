@@ -37,18 +37,16 @@ type streams struct {
 	hulls [][]tenure
 }
 
-func newStreams(x *index.Index) streams {
-	s := streams{
-		work: x.Work, nodes: x.Nodes, queues: map[streamKey][]index.WorkID{}, byEnd: make([]index.WorkID, 0, len(x.Work)),
-		since: make([]int64, len(x.Work)), next: make([]index.WorkID, len(x.Work)),
-	}
-	for _, device := range x.Devices {
+// addDevices fills in all but work and nodes.
+func (s *streams) addDevices(devices []index.Device) {
+	s.queues, s.byEnd = map[streamKey][]index.WorkID{}, make([]index.WorkID, 0, len(s.work))
+	s.since, s.next = make([]int64, len(s.work)), make([]index.WorkID, len(s.work))
+	for _, device := range devices {
 		s.addQueues(device)
 		s.byEnd = append(s.byEnd, device.Work...)
 	}
 	list.SortRuns(s.byEnd, func(a, b *index.WorkID) int { return s.compareEnds(*a, *b) })
 	s.buildHulls()
-	return s
 }
 
 func (s *streams) addQueues(device index.Device) {
