@@ -66,8 +66,9 @@ func (j *job) quoteCopies(r *result) evidence {
 		scope += fmt.Sprint(", on rank ", rank)
 	}
 	return evidence{
-		scope + ": " + strings.Join(parts, "; ") + r.sites[0].location() + ".",
-		table.Suggestion{Command: "breakdown", Ranks: j.onRank(rank), Table: "copies"},
+		text:    scope + ": " + strings.Join(parts, "; ") + r.sites[0].location() + ".",
+		command: table.Suggestion{Command: "breakdown", Ranks: j.onRank(rank), Table: "copies"},
+		rows:    []table.Match{{"rank": rank, "memory": "pageable"}},
 	}
 }
 

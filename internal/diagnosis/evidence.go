@@ -21,17 +21,25 @@ import (
 type evidence struct {
 	text    string
 	command table.Suggestion
+	rows    []table.Match // of the command's table, if it names one
+	// sites replace the rule's own if the command has its own times for them, so that no site has two.
+	sites []Site
 }
 
 // finding puts a finding together.
 func (j *job) finding(title string, e evidence, advice string) Finding {
-	return Finding{Title: title, Evidence: e.text, Advice: advice, Command: j.suggest(e.command)}
+	return Finding{Title: title, Evidence: e.text, Advice: advice, Command: j.suggest(e.command), Source: j.scoped(e.command), Quoted: e.rows, Sites: e.sites}
 }
 
-func (j *job) suggest(s table.Suggestion) string {
+func (j *job) scoped(s table.Suggestion) table.Suggestion {
 	if j.isOnePhase && len(s.Steps) == 0 {
 		s.Phase = string(j.phase())
 	}
+	return s
+}
+
+func (j *job) suggest(s table.Suggestion) string {
+	s = j.scoped(s)
 	if j.options.Suggest == nil {
 		return "kinetrace " + s.Command
 	}
@@ -56,6 +64,14 @@ func (j *job) scope() string {
 		return "In the chosen steps"
 	}
 	return "In the whole recording"
+}
+
+// summedScope is the scope of a command that also adds up the ranks.
+func (j *job) summedScope() string {
+	if ranks := len(j.stragglers.Totals); ranks > 1 {
+		return fmt.Sprintf("%s, summed over %d ranks", j.scope(), ranks)
+	}
+	return j.scope()
 }
 
 // topFor returns the value of --top that shows the row at a position, or 0 if every
@@ -92,7 +108,7 @@ func listSites(sites []Site) string {
 
 // quoteSites is the evidence of a rule whose sites no other command adds up.
 func quoteSites(lead string, r *result, most int) evidence {
-	return evidence{lead + ": " + listSites(leading(r.sites, most)), table.Suggestion{Command: "summary", Table: "sites"}}
+	return evidence{text: lead + ": " + listSites(leading(r.sites, most)), command: table.Suggestion{Command: "summary", Table: "sites"}}
 }
 
 const perStep = "Per step"
@@ -104,8 +120,8 @@ func (j *job) quotePath(r *result, most int) evidence {
 		return quoteSites(perStep, r, most)
 	}
 	names := report.Table("names")
-	var quoted []Site
-	last := 0
+	var sites []Site
+	var rows []int
 	for row := range names.Rows() {
 		name, _ := names.Cell(row, "name").(string)
 		at := slices.IndexFunc(r.sites, func(s Site) bool { return s.What == name && names.Cell(row, "class") == string(s.Cause) })
@@ -114,15 +130,21 @@ func (j *job) quotePath(r *result, most int) evidence {
 		}
 		s := r.sites[at]
 		s.Time, _ = names.Cell(row, "time_us_per_step").(int64)
-		if len(quoted) == most || len(quoted) > 0 && 10*s.Time < quoted[0].Time {
-			break
-		}
-		quoted, last = append(quoted, s), row
+		sites, rows = append(sites, s), append(rows, row)
 	}
-	if len(quoted) == 0 { // the path lumps its shortest names together
+	if len(sites) == 0 { // the path lumps its shortest names together
 		return quoteSites(perStep, r, most)
 	}
-	return evidence{"On the critical path, per step: " + listSites(quoted), table.Suggestion{Command: "critical-path", Table: "names", Top: topFor(last)}}
+	quoted := leading(sites, most)
+	e := evidence{
+		text:    "On the critical path, per step: " + listSites(quoted),
+		command: table.Suggestion{Command: "critical-path", Table: "names", Top: topFor(rows[len(quoted)-1])},
+		sites:   sites,
+	}
+	for _, s := range quoted {
+		e.rows = append(e.rows, table.Match{"class": s.Cause, "name": table.NonZero(s.What)})
+	}
+	return e
 }
 
 // quoteGroups is the evidence of a rule whose sites are kinds of collective in a
@@ -130,6 +152,7 @@ func (j *job) quotePath(r *result, most int) evidence {
 func (j *job) quoteGroups(r *result, most int) evidence {
 	totals := j.stragglers.Comm.Totals(j.options.Steps)
 	var parts []string
+	var rows []table.Match
 	last := 0
 	for _, s := range leading(r.sites, most) {
 		at := slices.IndexFunc(totals, func(t *comm.Total) bool {
@@ -137,14 +160,15 @@ func (j *job) quoteGroups(r *result, most int) evidence {
 		})
 		if at >= 0 {
 			parts, last = append(parts, describeTotal(totals[at])), max(last, at)
+			rows = append(rows, table.Match{"group": totals[at].Group.Label(), "kind": totals[at].Kind})
 		}
 	}
 	if len(parts) == 0 { // the calls belong to no known group
 		return quoteSites(exposedTransfers, r, most)
 	}
 	return evidence{
-		j.scope() + ": " + strings.Join(parts, "; ") + ".",
-		table.Suggestion{Command: "collectives", Table: "groups", Top: topFor(last)},
+		text:    j.scope() + ": " + strings.Join(parts, "; ") + ".",
+		command: table.Suggestion{Command: "collectives", Table: "groups", Top: topFor(last)}, rows: rows,
 	}
 }
 

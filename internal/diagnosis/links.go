@@ -92,8 +92,9 @@ var slowCollectives = rule{
 func (j *job) quoteSlowGroup() evidence {
 	g := j.stragglers.SlowGroups[0]
 	return evidence{
-		fmt.Sprintf("Group %s (%s) transfers for %s a step, and comparable groups for %s.",
+		text: fmt.Sprintf("Group %s (%s) transfers for %s a step, and comparable groups for %s.",
 			g.Group.Label(), comm.NameRanks(g.Group.Members), table.FormatDuration(g.Transfer), table.FormatDuration(g.Usual)),
-		table.Suggestion{Command: "stragglers", Table: "network"},
+		command: table.Suggestion{Command: "stragglers", Table: "network"},
+		rows:    []table.Match{{"group": g.Group.Label()}},
 	}
 }

@@ -54,8 +54,7 @@ func namesPlainFP32(kernel string) bool {
 }
 
 const (
-	attainable    = 0.6    // of the roofline, for a well-shaped product
-	poorIfOdd     = 0.45   // for a product that is misaligned
+	poorIfOdd     = 0.45   // of the roofline, for a product that is misaligned
 	poor          = 0.2    // for any other
 	shortestRated = 20_000 // ns; below this a kernel's fixed cost hides its shape
 )
@@ -71,7 +70,7 @@ var gemmShape = rule{
 		if !known || efficiency >= poorIfOdd || efficiency >= poor && shape.Misaligned == "" {
 			return claim{}
 		}
-		return claim{share: 1 - efficiency/attainable, Place: placeOfShape(shape), at: p.Work[id].Launch}
+		return claim{share: 1 - efficiency/shape.Attainable(), Place: placeOfShape(shape), at: p.Work[id].Launch}
 	},
 	describe: func(j *job, r *result) Finding {
 		advice := `These shapes leave most of the GPU unused: batch them into fewer, larger products, or let torch.compile(mode="max-autotune") choose kernels.`
@@ -111,7 +110,8 @@ func (j *job) shapeAt(place Place) *roofline.Shape {
 }
 
 func (j *job) quoteShapes(r *result, most int) evidence {
-	var parts []string
+	var parts, goals []string
+	var rows []table.Match
 	for i, s := range leading(r.sites, most) {
 		shape := j.shapeAt(s.Place)
 		if shape == nil {
@@ -125,12 +125,17 @@ func (j *job) quoteShapes(r *result, most int) evidence {
 		if i == 0 {
 			text += s.location()
 		}
-		parts = append(parts, text)
+		parts, goals = append(parts, text), append(goals, fmt.Sprintf("%.0f%%", 100*shape.Attainable()))
+		rows = append(rows, table.Match{"op": shape.Op, "shape": shape.Dims, "dtype": shape.DType})
 	}
 	if len(parts) == 0 { // many other shapes have more time to recover
 		return quoteSites(perStep, r, 2)
 	}
-	return evidence{j.scope() + ": " + strings.Join(parts, "; ") + ".", table.Suggestion{Command: "roofline", Table: "shapes", Top: len(j.shapes)}}
+	slices.Sort(goals)
+	return evidence{
+		text:    fmt.Sprintf("%s: %s. The saving supposes %s.", j.summedScope(), strings.Join(parts, "; "), strings.Join(slices.Compact(goals), " to ")),
+		command: table.Suggestion{Command: "roofline", Table: "shapes", Top: len(j.shapes)}, rows: rows,
+	}
 }
 
 const misaligned = "misaligned"

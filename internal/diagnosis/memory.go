@@ -46,17 +46,19 @@ func (j *job) isRecurringFree(c memory.AllocatorCall) bool {
 
 func (j *job) quoteAllocatorCalls(r *result, calls []memory.AllocatorCall) evidence {
 	var parts []string
+	var rows []table.Match
 	for _, c := range calls {
 		if slices.ContainsFunc(leading(r.sites, 3), func(s Site) bool { return s.What == c.Name }) {
 			parts = append(parts, fmt.Sprintf("%s takes %s in %s", c.Name, table.FormatDuration(c.Time), table.Plural(c.Calls, "call")))
+			rows = append(rows, table.Match{"name": c.Name})
 		}
 	}
 	if len(parts) == 0 { // the driver was called from within some other API call
 		return quoteSites(perStep, r, 3)
 	}
 	return evidence{
-		j.scope() + ": " + strings.Join(parts, "; ") + r.sites[0].location() + ".",
-		table.Suggestion{Command: "memory", Table: "allocator_calls"},
+		text:    j.summedScope() + ": " + strings.Join(parts, "; ") + r.sites[0].location() + ".",
+		command: table.Suggestion{Command: "memory", Table: "allocator_calls"}, rows: rows,
 	}
 }
 
@@ -110,7 +112,7 @@ func (j *job) describeLeak() (Finding, bool) {
 	if o := leak.Owner; o.Op != "" {
 		text += " The largest part of what stays allocated is from " + strings.TrimSpace(brief(o.Op)+" "+cmp.Or(brief(o.Source), o.Module)) + "."
 	}
-	f := j.finding(title, evidence{text, table.Suggestion{Command: "memory", Ranks: j.onRank(worst.Rank)}},
+	f := j.finding(title, evidence{text: text, command: table.Suggestion{Command: "memory", Ranks: j.onRank(worst.Rank)}},
 		"Unless a cache is meant to grow, look for tensors kept across steps, such as a loss stored without detach().")
 	f.Code = memoryGrowth.code
 	return f, true

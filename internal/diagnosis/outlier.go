@@ -157,8 +157,9 @@ var sideNames = [depgraph.SideCount]string{
 // quoteSteps sets a slow step beside the median one of the same rank.
 func (j *job) quoteSteps(slow *rankStep) evidence {
 	e := evidence{
-		"It takes " + table.FormatDuration(slow.time()),
-		table.Suggestion{Command: "critical-path", Ranks: j.onRank(slow.rank), Steps: []int{slow.Number}, Table: "windows"},
+		text:    "It takes " + table.FormatDuration(slow.time()),
+		command: table.Suggestion{Command: "critical-path", Ranks: j.onRank(slow.rank), Steps: []int{slow.Number}, Table: "windows"},
+		rows:    []table.Match{{"rank": slow.rank, "step": slow.Number}},
 	}
 	if j.onRank(slow.rank) != nil {
 		e.text += fmt.Sprint(" on rank ", slow.rank)
@@ -179,5 +180,6 @@ func (j *job) quoteSteps(slow *rankStep) evidence {
 	e.text += fmt.Sprintf(", and step %d, a typical one, %s. The largest rise is in %s, from %s to %s.",
 		usual.Number, table.FormatDuration(usual.time()), sideNames[grown], table.FormatDuration(short[grown]), table.FormatDuration(long[grown]))
 	e.command.Steps = []int{min(slow.Number, usual.Number), max(slow.Number, usual.Number)}
+	e.rows = append(e.rows, table.Match{"rank": slow.rank, "step": usual.Number})
 	return e
 }

@@ -21,7 +21,7 @@ var stageImbalance = rule{
 		if b.Stage == len(j.stragglers.Stages)-1 {
 			advice += " The last stage also computes the logits and the loss, so it needs fewer."
 		}
-		return j.finding(fmt.Sprintf("Pipeline stage %d has more work than the others", b.Stage), evidence{b.Evidence(), table.Suggestion{Command: "stragglers"}}, advice)
+		return j.finding(fmt.Sprintf("Pipeline stage %d has more work than the others", b.Stage), evidence{text: b.Evidence(), command: table.Suggestion{Command: "stragglers"}}, advice)
 	},
 }
 
@@ -36,8 +36,8 @@ var pipelineBubble = rule{
 		busy := stats.Of(j.stragglers.Stages, func(s replay.Stage) int64 { return s.Busy })
 		if len(busy) < 2 {
 			e := evidence{
-				"Calls whose other ends are not known take " + table.FormatDuration(j.replay.Unmatched) + " a step more than the quickest of their size.",
-				table.Suggestion{Command: "what-if", Table: "total"},
+				text:    "Calls whose other ends are not known take " + table.FormatDuration(j.replay.Unmatched) + " a step more than the quickest of their size.",
+				command: table.Suggestion{Command: "what-if", Table: "total"},
 			}
 			return j.finding("A stage idles, waiting for the rest of its pipeline", e, j.adviseAllRanks()+", to rule out a slow stage. "+advice)
 		}
@@ -45,7 +45,7 @@ var pipelineBubble = rule{
 		if schedule != nil {
 			text = schedule.Evidence() + " " + text
 		}
-		return j.finding("Stages idle while the pipeline fills and drains", evidence{text, table.Suggestion{Command: "stragglers"}}, advice)
+		return j.finding("Stages idle while the pipeline fills and drains", evidence{text: text, command: table.Suggestion{Command: "stragglers"}}, advice)
 	},
 }
 

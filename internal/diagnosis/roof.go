@@ -13,15 +13,6 @@ import (
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
-// attainableBy returns the share of its roofline that a good kernel other than a GEMM
-// reaches. Attention and experts do much besides their products, and reach less of peak arithmetic.
-func attainableBy(shape *roofline.Shape) float64 {
-	if _, bound := shape.Ideal(); bound == roofline.ComputeBound {
-		return 0.4
-	}
-	return attainable
-}
-
 var farFromRoof = rule{
 	code: "far_from_roof", minShare: noticeable, everyStep: true,
 	device: func(p *pass, id index.WorkID) claim {
@@ -30,10 +21,10 @@ var farFromRoof = rule{
 			return claim{}
 		}
 		efficiency, known := shape.Efficiency()
-		if !known || 2*efficiency >= attainableBy(shape) {
+		if !known || 2*efficiency >= shape.Attainable() {
 			return claim{}
 		}
-		return claim{share: 1 - efficiency/attainableBy(shape), Place: placeOfShape(shape), at: p.Work[id].Launch}
+		return claim{share: 1 - efficiency/shape.Attainable(), Place: placeOfShape(shape), at: p.Work[id].Launch}
 	},
 	describe: func(j *job, r *result) Finding {
 		advice := "Try another implementation of this op, or torch.compile, and look at the kernel in Nsight Compute."

@@ -105,7 +105,7 @@ var smallCollectives = rule{
 		}
 	},
 	describe: func(j *job, r *result) Finding {
-		e := evidence{"Host time, and transfers that no compute hides, per step: " + listSites(r.sites[:min(2, len(r.sites))]), table.Suggestion{Command: "summary", Table: "sites"}}
+		e := evidence{text: "Host time, and transfers that no compute hides, per step: " + listSites(r.sites[:min(2, len(r.sites))]), command: table.Suggestion{Command: "summary", Table: "sites"}}
 		if j.transfersMayBeWaits() {
 			e.text += mayIncludeWaits
 		}

@@ -64,7 +64,7 @@ var straggler = rule{
 			words.advice = "All the late ranks are on " + host + ": check or replace that machine."
 		}
 		title := fmt.Sprintf("The job waits for rank %d, because of %s", s.Rank, words.cause)
-		return j.finding(title, evidence{text, table.Suggestion{Command: "stragglers"}}, words.advice)
+		return j.finding(title, evidence{text: text, command: table.Suggestion{Command: "stragglers"}}, words.advice)
 	},
 }
 
@@ -85,6 +85,6 @@ var unevenRanks = rule{
 			advice = "Take that pause out of the step, or have all ranks make it in the same step. If it is garbage collection, call gc.disable() and collect on all ranks at once."
 		default:
 		}
-		return j.finding("A different rank is late each time, and the others wait for it", evidence{u.Evidence(), table.Suggestion{Command: "stragglers"}}, advice)
+		return j.finding("A different rank is late each time, and the others wait for it", evidence{text: u.Evidence(), command: table.Suggestion{Command: "stragglers"}}, advice)
 	},
 }

@@ -23,6 +23,9 @@ type Finding struct {
 	Command    string // shows every figure of the evidence
 	Related    string // another command that is worth a look, or ""
 	Sites      []Site // the longest first, with times per step; some findings have none
+	// Source is Command before it was worded, and Quoted picks the evidence's rows in its table.
+	Source table.Suggestion
+	Quoted []table.Match
 
 	remedy replay.Scenario
 	// elsewhere is the same fault in other phases. Those are findings too, with isRepeat set.
@@ -79,7 +82,10 @@ const stackCaveat = " with_stack=True slows the host, and may inflate this."
 
 func (j *job) describe(r *result) Finding {
 	f := r.describe(j, r)
-	f.Code, f.Phase, f.Cost, f.Step, f.Sites, f.remedy = r.code, j.phase(), r.cost, j.meanStep(), r.sites, r.remedy
+	f.Code, f.Phase, f.Cost, f.Step, f.remedy = r.code, j.phase(), r.cost, j.meanStep(), r.remedy
+	if f.Sites == nil {
+		f.Sites = r.sites
+	}
 	if r.changesTraces() {
 		f.remedy.Change = r.code
 	}

@@ -97,7 +97,7 @@ type Ops struct {
 
 func (r *Ops) run(ctx context.Context, s *Session) (*table.Report, error) {
 	view := cmp.Or(ops.View(r.By), ops.ByName)
-	if views, _ := ops.Views(); !slices.Contains(views, string(view)) {
+	if views := ops.Views(); !slices.Contains(views, string(view)) {
 		return nil, Usagef("--by is %q: give one of %s", r.By, strings.Join(views, ", "))
 	}
 	return analyse(ctx, s, r.Input, Analysis[ops.Summary]{

@@ -48,7 +48,6 @@ const (
 
 // Commands returns every command, in the order in which to present them.
 func Commands() []Command {
-	_, opsTables := ops.Views()
 	return []Command{
 		{Name: "summary", Question: whySlow, Summary: "Say why the step is slow, and what to do about it",
 			When: "Start here, with one trace or a folder of ranks. Each finding has a code, a cost per step, advice, and in `command` the tool call that shows its evidence.",
@@ -79,7 +78,7 @@ func Commands() []Command {
 			New:  zero[Kernels], Tables: withGraphTables(kernels.Tables()...)},
 		{Name: "ops", Question: whereTime, Summary: "Charge GPU and CPU time to ops, shapes, modules, annotations or source lines",
 			When: "Use it to find the code to change: by=source gives files and lines, and by=module the model's modules, if stacks were recorded.",
-			New:  zero[Ops], Tables: withGraphTables(opsTables...)},
+			New:  zero[Ops], Tables: withGraphTables(ops.Tables()...)},
 		{Name: "roofline", Question: whereTime, Summary: "Rank ops and shapes by how far they fall short of the GPU's peaks",
 			When: "Use it to learn whether matrix multiplications and attention run efficiently. It needs a trace recorded with record_shapes=True.",
 			New:  zero[Roofline], Tables: withGraphTables(roofline.Tables()...)},

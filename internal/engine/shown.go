@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"slices"
-
-	"github.com/kinetrace/kinetrace/internal/analysis/ops"
-)
+import "github.com/kinetrace/kinetrace/internal/analysis/ops"
 
 // Shown says what a front end will show of a report.
 type Shown struct {
@@ -17,12 +13,11 @@ type Shown struct {
 func (shown Shown) Prepare(request Request) error {
 	switch r := request.(type) {
 	case *Ops: // asking for a view's table is asking for the view
-		views, tables := ops.Views()
-		if at := slices.Index(tables, shown.Table); at >= 0 {
-			if r.By != "" && r.By != views[at] {
-				return Usagef("--table %s belongs to --by %s, not --by %s", tables[at], views[at], r.By)
+		if view := string(ops.ViewWith(shown.Table)); view != "" {
+			if r.By != "" && r.By != view {
+				return Usagef("--table %s belongs to --by %s, not --by %s", shown.Table, view, r.By)
 			}
-			r.By = views[at]
+			r.By = view
 		}
 	case *CriticalPath: // segments are many
 		switch {

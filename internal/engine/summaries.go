@@ -13,6 +13,7 @@ import (
 	"github.com/kinetrace/kinetrace/internal/analysis/roofline"
 	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	"github.com/kinetrace/kinetrace/internal/model/index"
+	"github.com/kinetrace/kinetrace/internal/model/pertrace"
 )
 
 // Summaries holds what each analysis keeps of one trace. A shard stores them, so
@@ -32,7 +33,7 @@ type Summaries struct {
 // everyAnalysis makes all of a trace's Summaries. It leaves out Diff, which is
 // large, unless withDiff is set.
 func everyAnalysis(options diagnosis.Options, withDiff bool) Analysis[Summaries] {
-	views, _ := ops.Views()
+	views := ops.Views()
 	return Analysis[Summaries]{
 		Summarise: func(x *index.Index) Summaries {
 			s := Summaries{
@@ -67,6 +68,8 @@ type JobSummaries struct {
 	*Summarised[Summaries]
 	Health  health.Job // of every file, whichever ranks are chosen
 	Options diagnosis.Options
+	// EveryRank is set if some ranks are chosen: any other may be the one that they wait for.
+	EveryRank []pertrace.Result[Summaries]
 }
 
 // Summaries runs every analysis on each of the job's traces. The one for diff is
@@ -77,12 +80,21 @@ func (j *Job) Summaries(ctx context.Context, options diagnosis.Options, withDiff
 		return nil, err
 	}
 	checks := healthJob(result, func(s Indexed[Summaries]) health.Summary { return s.Summary.Diagnosis.Health })
+	var everyRank []pertrace.Result[Summaries]
+	if input := j.input; len(input.Ranks) > 0 {
+		input.Ranks = nil
+		all, err := choose(result, input)
+		if err != nil {
+			return nil, err
+		}
+		everyRank = all.Traces
+	}
 	chosen, err := choose(result, j.input)
 	if err != nil {
 		return nil, err
 	}
 	options.Steps = chosen.Steps
-	return &JobSummaries{chosen, checks, options}, nil
+	return &JobSummaries{chosen, checks, options, everyRank}, nil
 }
 
 // DiagnosisOptions returns the options with which to summarise and diagnose an input.

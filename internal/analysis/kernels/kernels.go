@@ -31,6 +31,8 @@ type Kernel struct {
 	Durations
 	// Uses has one entry for each class: a GEMM kernel can also serve a convolution.
 	Uses []Use
+	// Launchers are the ops that launched it, where that is known.
+	Launchers []Launcher
 	// OccupancyTime is the time of the calls that state an occupancy, and
 	// OccupancyProduct the sum of their durations times their percentages.
 	OccupancyTime    int64
@@ -43,6 +45,29 @@ type Use struct {
 	Class index.Class
 	Calls int
 	Total int64
+}
+
+// A Launcher is the innermost op around some of a kernel's launches.
+type Launcher struct {
+	Op    string
+	Total int64
+}
+
+func (k *Kernel) addLauncher(op string, time int64) {
+	at := slices.IndexFunc(k.Launchers, func(l Launcher) bool { return l.Op == op })
+	if at < 0 {
+		at, k.Launchers = len(k.Launchers), append(k.Launchers, Launcher{Op: strings.Clone(op)})
+	}
+	k.Launchers[at].Total += time
+}
+
+// Ops lists the ops that launched the kernel, most time first.
+func (k *Kernel) Ops() string {
+	var ops []string
+	for _, l := range list.Sorted(k.Launchers, func(a, b *Launcher) int { return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Op, b.Op)) }) {
+		ops = append(ops, l.Op)
+	}
+	return strings.Join(ops, ", ")
 }
 
 // Class returns the class in which the kernel spends most time.
@@ -85,6 +110,9 @@ func Summarise(x *index.Index, steps []int) Summary {
 		var k *Kernel
 		if x.IsKernel(index.WorkID(id)) {
 			k = kernels.get(e.NameID(), e.Name())
+			if from := x.Origin(index.WorkID(id)); from.Op != index.NoNode {
+				k.addLauncher(from.In.Name(from.Op), w.Length())
+			}
 			// The profiler writes 0 where it could not work the occupancy out.
 			if percent, _ := e.Arg(event.Occupancy).Float(); percent > 0 && percent <= 100 || percent == 0 && isTiny(e) {
 				k.OccupancyTime += w.Length()
@@ -160,6 +188,9 @@ func (m *byName) merge(kernels []Kernel) {
 		k.merge(other.Durations)
 		for _, u := range other.Uses {
 			k.Uses = addUse(k.Uses, u)
+		}
+		for _, l := range other.Launchers {
+			k.addLauncher(l.Op, l.Total)
 		}
 		k.OccupancyTime, k.OccupancyProduct = k.OccupancyTime+other.OccupancyTime, k.OccupancyProduct+other.OccupancyProduct
 		k.Bytes, k.BytesTime = k.Bytes+other.Bytes, k.BytesTime+other.BytesTime

@@ -162,3 +162,17 @@ func TestACutFileIsNotBlamedOnTheProfilersOptions(t *testing.T) {
 		}
 	}
 }
+
+func TestOpsOfAKernelAreRankedOverTheJob(t *testing.T) {
+	rank := func(mm, addmm int) pertrace.Result[Summary] {
+		return pertrace.Result[Summary]{Value: Summarise(it.Events(t,
+			it.Op("aten::linear", 0, 40), it.Op("aten::mm", 1, 10), it.Launch(1, 2, 3), it.Kernel("gemm", 7, 1, 100, 100+mm),
+			it.Op("aten::addmm", 20, 30), it.Launch(2, 22, 23), it.Kernel("gemm", 7, 2, 200, 200+addmm),
+		), nil)}
+	}
+	first := rank(20, 10)
+	merged := Merge([]pertrace.Result[Summary]{first, rank(20, 50)})
+	if alone, job := first.Value.Kernels[0].Ops(), merged.Kernels[0].Ops(); alone != "aten::mm, aten::addmm" || job != "aten::addmm, aten::mm" {
+		t.Errorf("the first rank has the ops %q, and the job %q", alone, job)
+	}
+}

@@ -45,11 +45,13 @@ func addKernels(r *table.Report, kernels []Kernel, total int64) {
 	t := r.Add("kernels", "Kernels by total time",
 		table.Name("name"), table.Text("class"), table.Count("calls").Sum(), table.Duration("total_us").Sum(), table.Percent("share_pct").Sum(),
 		table.Duration("mean_us"), table.Percent("occupancy_pct").Optional().As("occup."), table.Duration("min_us").Hidden(),
-		table.Duration("median_us").Hidden(), table.Duration("p90_us").Hidden(), table.Duration("p99_us").Optional(), table.Duration("max_us").Hidden())
+		table.Duration("median_us").Hidden(), table.Duration("p90_us").Hidden(), table.Duration("p99_us").Optional(), table.Duration("max_us").Hidden(),
+		table.Name("op").Optional())
 	t.Top = 12
 	for _, k := range kernels {
 		t.Row(k.Name, k.Class().String(), k.Calls, k.Total, table.Share(k.Total, total), k.Mean(),
-			table.If(k.OccupancyTime > 0, k.OccupancyProduct/float64(k.OccupancyTime)), k.Min, k.Percentile(50), k.Percentile(90), k.Percentile(99), k.Max)
+			table.If(k.OccupancyTime > 0, k.OccupancyProduct/float64(k.OccupancyTime)), k.Min, k.Percentile(50), k.Percentile(90), k.Percentile(99), k.Max,
+			table.NonZero(k.Ops()))
 	}
 }
 

@@ -113,6 +113,8 @@ type Summary struct {
 	Rows  []Row // most GPU time first, then most CPU time
 	Steps index.StepCount
 	Ranks int
+	// Kernels divide the GPU time of the rows by module, most time first.
+	Kernels []ModuleKernel
 }
 
 // Total returns the sum of the rows.
@@ -136,6 +138,7 @@ func Merge(traces []pertrace.Result[Summary]) (merged Summary) {
 		merged.View, ranks[t.Rank] = t.Value.View, true
 		merged.Steps.Add(t.Value.Steps)
 	}
+	merged.Kernels = mergeKernels(traces)
 	merged.Rows, merged.Ranks = all.sorted(), len(ranks)
 	return merged
 }

@@ -48,10 +48,26 @@ func checkAddsUp(t *testing.T, steps []int, ranks ...*index.Index) {
 		if gotEvents != events || gotSum != sum || own > sum || p.view == ByModule && roots != own {
 			t.Errorf("by %s: %d events of %d ns (union %d, roots %d), want %d of %d", p.view, gotEvents, gotSum, own, roots, events, sum)
 		}
+		if p.view == ByModule {
+			checkKernelsOfModules(t, &s)
+		}
 		for _, row := range s.Rows {
 			if self := row.CPUSelf.Sum(); self < 0 || self > row.CPUTotal {
 				t.Errorf("by %s: %s has self time %d of a total of %d", p.view, row.Name, self, row.CPUTotal)
 			}
+		}
+	}
+}
+
+func checkKernelsOfModules(t *testing.T, s *Summary) {
+	t.Helper()
+	times, calls := map[string]int64{}, map[string]int{}
+	for _, k := range s.Kernels {
+		times[k.Module], calls[k.Module] = times[k.Module]+k.GPU, calls[k.Module]+k.Calls
+	}
+	for _, row := range s.Rows {
+		if times[row.Name] != row.GPU.Sum() || calls[row.Name] != row.GPUEvents {
+			t.Errorf("%s has %d events of %d ns, and lists %d of %d", row.Name, row.GPUEvents, row.GPU.Sum(), calls[row.Name], times[row.Name])
 		}
 	}
 }

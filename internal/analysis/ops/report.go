@@ -34,12 +34,30 @@ var presentations = []presentation{
 	{BySource, "sources", addSources, isKind(Source), "no_stacks", "no Python frames of your own code were recorded; profile with with_stack=True"},
 }
 
-// Views returns the views, and the name of each one's table.
-func Views() (views, tables []string) {
+// Views returns the names of the views.
+func Views() (views []string) {
 	for _, p := range presentations {
-		views, tables = append(views, string(p.view)), append(tables, p.table)
+		views = append(views, string(p.view))
 	}
-	return views, tables
+	return views
+}
+
+// Tables returns the names of the tables of all views.
+func Tables() (tables []string) {
+	for _, p := range presentations {
+		tables = append(tables, p.table)
+	}
+	return append(tables, ModuleKernelsTable)
+}
+
+// ViewWith returns the view that has a table, or "".
+func ViewWith(name string) View {
+	for _, p := range presentations {
+		if p.table == name || p.view == ByModule && name == ModuleKernelsTable {
+			return p.view
+		}
+	}
+	return ""
 }
 
 // Report turns a summary into its table. It fails if none of the wanted steps exists.

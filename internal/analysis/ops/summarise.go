@@ -25,6 +25,7 @@ type builder struct {
 // Summarise covers the steps with these ascending numbers, or with none the whole trace.
 func Summarise(x *index.Index, view View, steps []int) Summary {
 	b := &builder{rows{}, x, x.ChooseSteps(steps)}
+	var kernels moduleKernels
 	switch view {
 	case ByAnnotation:
 		a := newAnnotations(b)
@@ -34,7 +35,7 @@ func Summarise(x *index.Index, view View, steps []int) Summary {
 	case ByModule:
 		m := newModules(b)
 		b.chargeHost(event.Op, m)
-		b.chargeWork(m, nil)
+		b.chargeWork(m, func(id index.WorkID, row *Row, time int64) { kernels.add(x, id, row, time) })
 		m.countInstances()
 	case ByLayer:
 		l := newLayers(b)
@@ -48,7 +49,7 @@ func Summarise(x *index.Index, view View, steps []int) Summary {
 		b.chargeHost(event.Op, o)
 		b.chargeWork(o, newOpTotals(o).add)
 	}
-	return Summary{view, b.sorted(), b.chosen.StepCount, 1}
+	return Summary{view, b.sorted(), b.chosen.StepCount, 1, kernels.sorted()}
 }
 
 func (b *builder) hasNode(id index.NodeID) bool {

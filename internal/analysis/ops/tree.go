@@ -67,5 +67,6 @@ func addModules(r *table.Report, s *Summary, l layout) *table.Table {
 			b.own.GPU.Sum(), b.own.GPUSum, b.own.GPUEvents,
 			table.If(inModel, all.CPUSelf[Forward]), all.CPUSelf[Backward], all.CPUSelf[Recompute], b.own.CPUSelf.Sum())
 	})
+	addModuleKernels(r, s.Kernels, l)
 	return t
 }

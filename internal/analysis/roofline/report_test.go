@@ -34,7 +34,7 @@ func TestOnlyVisibleMarksAreExplained(t *testing.T) {
 	m := Merge([]pertrace.Result[Summary]{{Value: a.Summary}})
 	for top, want := range map[int]int{1: 0, 2: 1, table.All: 1} {
 		m.Top = top
-		if notes := m.Report().Table("shapes").Notes; len(notes) != want {
+		if notes := m.Report().Table("shapes").Notes; strings.Count(strings.Join(notes, " "), "Marked ") != want {
 			t.Errorf("the top %d shapes have the notes %q, want %d", top, notes, want)
 		}
 	}

@@ -98,6 +98,26 @@ func (s *Shape) Recoverable() int64 {
 	return 0
 }
 
+// The shares of the roofline that a good kernel reaches. Attention and experts do much
+// besides their products, and reach less of peak arithmetic.
+const attainable, attainableBesidesGEMM = 0.6, 0.4
+
+// Attainable returns the share of its roofline that a good kernel reaches.
+func (s *Shape) Attainable() float64 {
+	if _, bound := s.Ideal(); bound == ComputeBound && s.Family != GEMM {
+		return attainableBesidesGEMM
+	}
+	return attainable
+}
+
+// LikelyGain is the time that a good kernel would save, or 0 if unknown.
+func (s *Shape) LikelyGain() int64 {
+	if efficiency, known := s.Efficiency(); known {
+		return int64(float64(s.Time) * max(0, 1-efficiency/s.Attainable()))
+	}
+	return 0
+}
+
 // OverPeak reports an op that beat its roofline time. No GPU beats its peaks, so it moved
 // or computed less than the model, and counts as being at the roof.
 func (s *Shape) OverPeak() bool {

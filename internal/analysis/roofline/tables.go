@@ -50,7 +50,8 @@ func (m *Merged) shapesTable(r *table.Report) {
 		table.Count("flops").Hidden(), table.Bytes("bytes").Hidden(), table.Float("flops_per_byte").Hidden(),
 		table.Bool("over_peak").Hidden(), table.Bool("launch_sized").Hidden(), table.Text("misaligned").Hidden(), table.Bool("plain_fp32").Hidden(),
 		table.Text("gpu").Hidden(), table.Text("precision").Hidden(), table.Float("peak_tflops").Hidden(), table.Float("peak_gbps").Hidden(),
-		table.Name("kernel").Hidden(), table.Float("experts_read").Hidden(), table.Text("assumes").Hidden())
+		table.Name("kernel").Hidden(), table.Float("experts_read").Hidden(), table.Text("assumes").Hidden(),
+		m.rated(table.Duration("likely_gain_us").Sum().Optional()))
 	t.Top = cmp.Or(m.Top, 12)
 	if t.Columns[t.Index("bound")].IsHidden {
 		t.Title = "Shapes by time"
@@ -67,7 +68,11 @@ func (m *Merged) shapesTable(r *table.Report) {
 			int64(s.FLOPs), int64(s.Bytes), s.FLOPs/s.Bytes,
 			table.If(known, s.OverPeak()), s.LaunchSized(), table.NonZero(s.Misaligned), s.PlainFP32,
 			table.NonZero(s.Roof.GPU), table.NonZero(s.Roof.Precision), table.NonZero(s.Roof.TFLOPS), table.NonZero(s.Roof.GBps),
-			table.NonZero(s.Kernel), table.NonZero(s.ExpertsRead), table.NonZero(s.Assumed))
+			table.NonZero(s.Kernel), table.NonZero(s.ExpertsRead), table.NonZero(s.Assumed), table.If(known, s.LikelyGain()))
+	}
+	if !t.Columns[t.Index("bound")].IsHidden {
+		t.Notef("Recover supposes that a shape reaches the roof. Findings and likely_gain_us suppose %.0f%% of it, as good kernels reach, or %.0f%% for compute-bound ops other than GEMMs.",
+			100*attainable, 100*attainableBesidesGEMM)
 	}
 	m.explainMarks(t)
 }
@@ -76,11 +81,11 @@ var marks = []struct {
 	letter, meaning string
 	applies         func(*Shape) bool
 }{
-	{"!", "faster than the roofline, so shown as 100%: data in cache, a kernel that does less than the model, as Winograd does, or the wrong peaks", (*Shape).OverPeak},
-	{"E", "faster than even routing allows: fewer experts were read, so the bytes are unknown", (*Shape).FewerExperts},
-	{"L", "launch-sized: kernels under 5 µs, which only fusing or batching will help", (*Shape).LaunchSized},
-	{"A", "matrix rows not aligned to 16 bytes: pad that dimension", func(s *Shape) bool { return s.Misaligned != "" && s.Kernels > 0 }},
-	{"F", "full fp32, and held to that peak: TF32 or 16-bit types have a higher one", func(s *Shape) bool { return s.PlainFP32 }},
+	{"!", "it beats the roofline, and is shown as 100%. Its data is in cache, it does less than the model (as Winograd does), or the peaks are wrong", (*Shape).OverPeak},
+	{"E", "it is faster than even routing allows, so fewer experts were read, and the bytes are unknown", (*Shape).FewerExperts},
+	{"L", "its kernels take under 5 µs, so only fusing or batching will help", (*Shape).LaunchSized},
+	{"A", "the rows of a matrix are not aligned to 16 bytes, so pad that dimension", func(s *Shape) bool { return s.Misaligned != "" && s.Kernels > 0 }},
+	{"F", "it runs in full fp32, and is held to that peak. TF32 and 16-bit types have higher ones", func(s *Shape) bool { return s.PlainFP32 }},
 }
 
 func marksOf(s *Shape) (letters string) {
@@ -105,7 +110,7 @@ func (m *Merged) explainMarks(t *table.Table) {
 	}
 	for _, mark := range marks {
 		if slices.ContainsFunc(shown, func(s Shape) bool { return mark.applies(&s) }) {
-			t.Notef("%s %s.", mark.letter, mark.meaning)
+			t.Notef("Marked %s: %s.", mark.letter, mark.meaning)
 		}
 	}
 	var assumptions []string
@@ -122,7 +127,7 @@ func (m *Merged) explainMarks(t *table.Table) {
 		t.Notef("The fastest of those marked ! runs at %.2f times the roofline's speed.", furthest)
 	}
 	if slices.Sort(assumptions); len(assumptions) > 0 {
-		t.Notef("~ the trace does not say, so %s.", strings.Join(slices.Compact(assumptions), "; "))
+		t.Notef("Marked ~: the trace lacks a detail, so %s.", strings.Join(slices.Compact(assumptions), "; "))
 	}
 }
 

@@ -1,35 +1,28 @@
 package html
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
+	"github.com/kinetrace/kinetrace/internal/diagnosis"
 )
 
-// evidence has, for a finding's code, the blocks that show it. Any other finding,
-// or one whose blocks the page lacks, links to the critical path.
-var evidence = map[string][]string{
-	"straggler":             {"stragglers.verdict", "heatmap", "step"},
-	"uneven_all_to_all":     {"collectives.groups", "collectives.collectives"},
-	"slow_collectives":      {"stragglers.network", "collectives.groups"},
-	"small_collectives":     {"collectives.groups", "step"},
-	"exposed_communication": {"collectives.groups", "step"},
-	"pipeline_bubble":       {"heatmap", "step"},
-	"dataloader":            {"path.classes", "path.job", "step"},
-	"host_bound":            {"breakdown.causes", "breakdown.launches", "step"},
-	"blocking_sync":         {"breakdown.idle", "step"},
-	"pageable_copy":         {"breakdown.copies", "step"},
-	"allocator_churn":       {"memory.allocator_calls", "path.names"},
-	"unfused_optimizer":     {"ops.annotations", "step"},
-	"fp32_matmul":           {"roofline.plot", "roofline.shapes", "kernels.kernels"},
-	"gemm_shape":            {"roofline.shapes", "kernels.kernels"},
-	"fusible_kernels":       {"kernels.sequences", "kernels.icicle"},
-	"outlier_step":          {"steps", "path.windows"},
-	"memory_growth":         {"memory.curve", "memory.retained"},
+// charts has, for a finding's code, the pictures that show it best. Any other
+// finding links to the timeline. Tables are not listed here: each adds up in
+// its own way, so a finding links only to those that have its very figures.
+var charts = map[string][]string{
+	"straggler":       {"heatmap", "step"},
+	"uneven_ranks":    {"heatmap"},
+	"stage_imbalance": {"stages", "heatmap"},
+	"pipeline_bubble": {"stages"},
+	"fp32_matmul":     {"roofline.plot"},
+	"gemm_shape":      {"roofline.plot"},
+	"far_from_roof":   {"roofline.plot"},
+	"outlier_step":    {"steps"},
+	"memory_growth":   {"memory.curve"},
 }
-
-var pathEvidence = []string{"path.names", "step"}
 
 type findingData struct {
 	Title    string     `json:"title"`
@@ -46,51 +39,84 @@ type linkData struct {
 	Label   string `json:"label"`
 	Section string `json:"section"`
 	Block   string `json:"block"`
+	Rows    []int  `json:"rows"` // to mark in a table
 }
 
-// findings returns the blocks that open the overview. They link only to blocks that sections have.
-func (r *Report) findings(b budget, sections []*section) []*block {
-	s := &section{budget: b}
-	s.introduce("", result{id: "summary", Report: &table.Report{Headlines: r.summary.Headlines[1:], Warnings: r.Warnings()}})
-	var findings []findingData
-	for _, f := range r.diagnosis.Findings {
-		links := linksTo(evidence[f.Code], sections)
-		if len(links) == 0 {
-			links = linksTo(pathEvidence, sections)
-		}
-		if len(f.Sites) > 0 {
-			links = append(links, linkData{"Where its time is spent", sections[0].ID, "summary.sites"})
-		}
-		findings = append(findings, findingData{
-			s.clip(r.diagnosis.TitleOf(f)), table.NonZero(f.Cost), table.If(f.Cost > 0, table.Share(f.Cost, f.Step)),
-			s.clip(f.Evidence), s.clip(f.Advice), s.exact(f.Command), s.exact(f.Related), links,
-		})
-	}
+// addFindings puts the findings at the start of the overview. They link only to blocks that sections have.
+func (r *Report) addFindings(overview *section, sections []*section) {
+	rest := overview.Blocks
+	overview.Blocks, overview.warned = nil, nil
+	overview.introduce("", result{id: "summary", Report: &table.Report{Headlines: r.summary.Headlines[1:], Warnings: r.Warnings()}})
 	t := r.summary.Table("findings")
 	notes := t.Notes
 	// Ranking the levers takes a second reading of the traces, so it is left to its command.
-	if command := s.exact(r.job.Options.Suggest(table.Suggestion{Command: "what-if"})); command != "" {
+	if command := overview.exact(overview.suggest(table.Suggestion{Command: "what-if"})); command != "" {
 		notes = append(slices.Clip(notes), "To see what else a step could gain, run: "+command)
 	}
-	if len(findings) == 0 {
-		s.add("missing", "findings", "Findings", []string{t.Empty}, notes...)
-	} else {
-		s.add("findings", "findings", t.Title, findings, notes...)
+	list := overview.add("missing", "findings", "Findings", []string{t.Empty}, notes...)
+	overview.foldedTables(r.summary, "sites")
+	overview.tables(r.summary, "time")
+	overview.Blocks = append(overview.Blocks, rest...)
+
+	var findings []findingData
+	for _, f := range r.diagnosis.Findings {
+		findings = append(findings, findingData{
+			Title: overview.clip(r.diagnosis.TitleOf(f)), Cost: table.NonZero(f.Cost), Share: table.If(f.Cost > 0, table.Share(f.Cost, f.Step)),
+			Evidence: overview.clip(f.Evidence), Advice: overview.clip(f.Advice), Command: overview.exact(f.Command), Related: overview.exact(f.Related),
+			Links: r.linksOf(f, sections),
+		})
 	}
-	s.foldedTables(r.summary, "sites")
-	s.tables(r.summary, "time")
-	return s.Blocks
+	if len(findings) > 0 {
+		list.Kind, list.Title, list.Data = "findings", t.Title, findings
+	}
 }
 
-func linksTo(ids []string, sections []*section) []linkData {
+// linksOf leads to the rows that a finding quotes, to its sites and to its charts.
+func (r *Report) linksOf(f diagnosis.Finding, sections []*section) []linkData {
 	links := []linkData{}
-	for _, id := range ids {
-		for _, s := range sections {
-			if at := slices.IndexFunc(s.Blocks, func(b *block) bool { return b.ID == id }); at >= 0 {
-				title, _, _ := strings.Cut(s.Blocks[at].Title, ",")
-				links = append(links, linkData{s.Title + ": " + title, s.ID, id})
+	add := func(id string, rows ...table.Match) {
+		if link, found := linkTo(id, rows, sections); found {
+			links = append(links, link)
+		}
+	}
+	// The page's tables cover every phase, so they do not have the figures of one.
+	if source := f.Source; source.Phase == "" && source.Command != r.summary.command.Command {
+		for _, candidate := range []result{r.breakdown, r.path, r.stragglers, r.collectives, r.kernels, r.roofline, r.memory} {
+			if candidate.command.Command == source.Command {
+				add(candidate.id+"."+cmp.Or(source.Table, "headlines"), f.Quoted...)
 			}
 		}
 	}
+	add(r.summary.id+".sites", table.Match{"code": f.Code, "phase": table.NonZero(f.Phase)})
+	pictures, isListed := charts[f.Code]
+	if !isListed {
+		pictures = []string{"step"}
+	}
+	for _, id := range pictures {
+		add(id)
+	}
 	return links
+}
+
+// linkTo returns a link to a block, if the page has it with all of those rows.
+func linkTo(id string, rows []table.Match, sections []*section) (linkData, bool) {
+	for _, s := range sections {
+		b := s.find(id)
+		if b == nil {
+			continue
+		}
+		link := linkData{Label: s.Title, Section: s.ID, Block: id}
+		if title, _, _ := strings.Cut(b.Title, ","); title != "" {
+			link.Label += ": " + title
+		}
+		for _, match := range rows {
+			found := b.table.Find(match)
+			if len(found) == 0 || slices.Max(found) >= len(b.Data.(tableData).Rows) {
+				return linkData{}, false
+			}
+			link.Rows = append(link.Rows, found...)
+		}
+		return link, true
+	}
+	return linkData{}, false
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/ops"
+	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/engine"
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
 )
@@ -16,7 +17,7 @@ func opsResult(traces []pertrace.Result[engine.Summaries], view ops.View, limit 
 	if len(traces) > 1 {
 		summary = ops.Merge(pertrace.Select(traces, func(s *engine.Summaries) ops.Summary { return s.Ops[view] }))
 	}
-	r := result{id: "ops"}
+	r := result{id: "ops", command: table.Suggestion{Command: "ops", By: string(view)}}
 	if len(summary.Rows) > limit && view != ops.ByModule && view != ops.ByLayer {
 		rest := ops.Summary{Rows: summary.Rows[limit:]}
 		sum := rest.Total()
@@ -26,6 +27,25 @@ func opsResult(traces []pertrace.Result[engine.Summaries], view ops.View, limit 
 	var err error
 	r.Report, err = ops.Report(summary)
 	return r, err
+}
+
+// listKernels has each row of the tree of modules lead to the kernels inside that module.
+func (s *section) listKernels(modules result) {
+	s.shownTables(modules, ops.ModuleKernelsTable)
+	tree, kernels := s.find("ops.modules"), s.find("ops."+ops.ModuleKernelsTable)
+	if tree == nil || kernels == nil {
+		return
+	}
+	data := tree.Data.(tableData)
+	data.Drill = &drillData{Label: "kernels", Section: s.ID, Block: kernels.ID}
+	for _, row := range data.kept {
+		path := ""
+		if row[tree.table.Index("gpu_total_us")] != int64(0) {
+			path = s.clip(row[tree.table.Index("module")].(string))
+		}
+		data.Drill.Paths = append(data.Drill.Paths, path)
+	}
+	tree.Data = data
 }
 
 // richestKey returns the key that shows most of what the trace recorded. A view

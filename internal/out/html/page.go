@@ -55,13 +55,13 @@ type page struct {
 }
 
 type section struct {
-	ID      string   `json:"id"`
-	Title   string   `json:"title"`
-	Blocks  []*block `json:"blocks"`
-	Command string   `json:"command"`
+	ID     string   `json:"id"`
+	Title  string   `json:"title"`
+	Blocks []*block `json:"blocks"`
 
 	budget
-	warned []table.Warning // so that none is given twice
+	suggest func(table.Suggestion) string
+	warned  []table.Warning // so that none is given twice
 }
 
 // A block's Kind names the function in web/main.js that shows its Data. Its ID
@@ -73,6 +73,8 @@ type block struct {
 	Notes  []string `json:"notes"`
 	Folded bool     `json:"folded"`
 	Data   any      `json:"data"`
+
+	table *table.Table // what a block of that kind was made from
 }
 
 func (s *section) add(kind, id, title string, data any, notes ...string) *block {
@@ -81,8 +83,12 @@ func (s *section) add(kind, id, title string, data any, notes ...string) *block 
 	return b
 }
 
-func (s *section) has(id string) bool {
-	return slices.ContainsFunc(s.Blocks, func(b *block) bool { return b.ID == id })
+// find returns the block of an id, or nil.
+func (s *section) find(id string) *block {
+	if at := slices.IndexFunc(s.Blocks, func(b *block) bool { return b.ID == id }); at >= 0 {
+		return s.Blocks[at]
+	}
+	return nil
 }
 
 // missing says why there is nothing to show, and what would record it.
@@ -93,7 +99,7 @@ func (s *section) missing(title string, sentences ...string) {
 // introduce adds a result's headlines and its warnings.
 func (s *section) introduce(title string, r result) {
 	if len(r.Headlines) > 0 {
-		s.add("headlines", "", title, s.clipAll(r.Headlines))
+		s.add("headlines", r.id+".headlines", title, s.clipAll(r.Headlines))
 	}
 	s.warn(r.Warnings)
 }
@@ -140,6 +146,20 @@ func (b budget) names(whole []string) []any {
 		}
 	}
 	return names
+}
+
+// path returns a path as a string or, if it is long, as its last parts and the whole.
+func (b budget) path(whole string) any {
+	const width = 56
+	whole = b.clip(whole)
+	short := whole
+	for len(short) > width && strings.Contains(short, "/") {
+		_, short, _ = strings.Cut(short, "/")
+	}
+	if short == whole {
+		return whole
+	}
+	return [2]string{"…/" + short, whole}
 }
 
 // exact returns a command, or "" if it is too long or odd to be shown as it is.

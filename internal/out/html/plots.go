@@ -77,7 +77,7 @@ func (s *section) memoryCurves(m *memory.Merged) {
 			curves = append(curves, c)
 		}
 	}
-	note := "Drag across the chart to zoom in, and double-click to zoom out."
+	note := "To zoom, drag across the chart, pinch it, or press + and −. A double click or 0 shows it all."
 	if len(m.Devices) > maxCurves {
 		note += fmt.Sprintf(" These are the fullest %d of %s.", maxCurves, table.Plural(len(m.Devices), "device"))
 	}

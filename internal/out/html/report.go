@@ -17,23 +17,24 @@ import (
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	"github.com/kinetrace/kinetrace/internal/engine"
+	"github.com/kinetrace/kinetrace/internal/model/comm"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
 )
 
 // A Report is the results of every analysis of a job.
 type Report struct {
-	title  string
-	job    *engine.JobSummaries
-	tracks []*track // drawn once they are filled
+	title   string
+	job     *engine.JobSummaries
+	tracks  []*track // drawn once they are filled
+	streams streams
 
-	diagnosis     *diagnosis.Result
-	accounts      []breakdown.RankAccount // never empty
-	kernelTimes   kernels.Summary
-	shapes        *roofline.Merged
-	allocators    *memory.Merged
-	change        *diff.Result
-	comparedPaths []string // of the base run and this one
+	diagnosis   *diagnosis.Result
+	accounts    []breakdown.RankAccount // never empty
+	kernelTimes kernels.Summary
+	shapes      *roofline.Merged
+	allocators  *memory.Merged
+	change      *diff.Result
 
 	summary, health, breakdown, path, stragglers, collectives, kernels, graphs, roofline, memory, diff result
 
@@ -60,17 +61,24 @@ func analyse(title string, job *engine.JobSummaries) (*Report, error) {
 		err = errors.Join(err, failure)
 		return report
 	}
-	r.summary = result{id: "summary", Report: r.diagnosis.Report()}
-	r.health = result{id: "health", Report: health.Report(job.Health, health.Options{})}
-	r.breakdown = result{id: "breakdown", Report: checked(breakdown.Report(times, breakdown.Options{Steps: options.Steps}))}
-	r.path = result{id: "path", Report: checked(criticalpath.Report(r.diagnosis.Paths, r.diagnosis.JobPath, criticalpath.Options{Steps: options.Steps}))}
-	r.stragglers = result{id: "stragglers", Report: ranks.Report()}
-	r.collectives = result{id: "collectives", Report: collectives.Report(ranks.Comm, costs, options.Steps)}
-	r.kernels = result{id: "kernels", Report: checked(kernels.Report(r.kernelTimes))}
-	r.graphs = result{id: "graphs", Report: &table.Report{}}
+	r.summary = resultOf("summary", "summary", r.diagnosis.Report())
+	r.health = resultOf("health", "validate", health.Report(job.Health, health.Options{}))
+	r.breakdown = resultOf("breakdown", "breakdown", checked(breakdown.Report(times, breakdown.Options{Steps: options.Steps})))
+	r.path = resultOf("path", "critical-path", checked(r.pathReport()))
+	r.stragglers = resultOf("stragglers", "stragglers", ranks.Report())
+	r.collectives = resultOf("collectives", "collectives", collectives.Report(ranks.Comm, costs, options.Steps))
+	r.kernels = resultOf("kernels", "kernels", checked(kernels.Report(r.kernelTimes)))
+	r.graphs = resultOf("graphs", "kernels", &table.Report{})
 	job.Graphs.AddTo(r.graphs.Report)
-	r.roofline = result{id: "roofline", Report: r.shapes.Report()}
-	r.memory = result{id: "memory", Report: r.allocators.Report()}
+	if len(r.graphs.Tables) > 0 { // given the same folder, validate would check the captures too
+		for _, t := range job.Health.Traces {
+			r.health.command.Paths = append(r.health.command.Paths, t.Meta.Path)
+		}
+	}
+	r.shapes.Top = table.All // so that the marks of every row are explained
+	r.roofline = resultOf("roofline", "roofline", r.shapes.Report())
+	r.roofline.Table("shapes").Top = 0
+	r.memory = resultOf("memory", "memory", r.allocators.Report())
 	for _, view := range views {
 		var failure error
 		r.ops[view], failure = opsResult(job.Traces, view, fullBudget.rows)
@@ -88,6 +96,22 @@ func analyse(title string, job *engine.JobSummaries) (*Report, error) {
 	return r, nil
 }
 
+// pathReport gives what critical-path does, which tells the chosen ranks' waits from their transfers.
+func (r *Report) pathReport() (*table.Report, error) {
+	options := criticalpath.Options{Steps: r.job.Options.Steps}
+	if r.job.EveryRank == nil {
+		return criticalpath.Report(r.diagnosis.Paths, r.diagnosis.JobPath, options)
+	}
+	paths, _ := criticalpath.AcrossRanks(
+		pertrace.Select(r.job.EveryRank, func(s *engine.Summaries) criticalpath.Summary { return s.Diagnosis.CriticalPath }),
+		comm.Match(pertrace.Select(r.job.EveryRank, func(s *engine.Summaries) comm.Summary { return s.Diagnosis.Collectives })))
+	chosen := map[int]bool{}
+	for _, t := range r.job.Traces {
+		chosen[t.Rank] = true
+	}
+	return criticalpath.Report(slices.DeleteFunc(paths, func(p pertrace.Result[criticalpath.Summary]) bool { return !chosen[p.Rank] }), nil, options)
+}
+
 // compare adds the change from a base run.
 func (r *Report) compare(ctx context.Context, j *engine.Job) error {
 	base, err := j.DiffSide(ctx, "base")
@@ -98,7 +122,7 @@ func (r *Report) compare(ctx context.Context, j *engine.Job) error {
 	if r.change, err = diff.Compare(base.Traces, pertrace.Select(r.job.Traces, func(s *engine.Summaries) diff.Summary { return s.Diff })); err != nil {
 		return err
 	}
-	r.diff = result{id: "diff", Report: diff.Report(r.change, options)}
+	r.diff = resultOf("diff", "diff", diff.Report(r.change, options))
 	r.diff.Warnings = slices.Concat(base.Warnings, r.diff.Warnings)
 	return nil
 }

@@ -74,12 +74,9 @@ func TestDemoJob(t *testing.T) {
 	}
 
 	sections := r.page(fullBudget).Sections
-	for code, blocks := range evidence {
+	for code := range charts {
 		if !slices.Contains(diagnosis.Codes(), code) {
 			t.Errorf("%s is no finding's code", code)
-		}
-		if len(linksTo(blocks, sections)) == 0 {
-			t.Errorf("%s links to none of the page's blocks", code)
 		}
 	}
 	for _, f := range sections[0].Blocks[slices.IndexFunc(sections[0].Blocks, func(b *block) bool { return b.Kind == "findings" })].Data.([]findingData) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
@@ -27,6 +28,8 @@ func Run(ctx context.Context, s *engine.Session, request *engine.Report) (*table
 	if options.Workload, err = request.Checked(); err != nil {
 		return nil, err
 	}
+	streams := streamsAmong(append(slices.Clip(request.Paths), request.Base)...)
+	options.Suggest = streams.reworded(options.Suggest, request.Paths)
 	j, err := s.Open(ctx, request.Input, engine.OpenOptions{Revisit: true})
 	if err != nil {
 		return nil, err
@@ -56,8 +59,9 @@ func Run(ctx context.Context, s *engine.Session, request *engine.Report) (*table
 		if err := r.compare(ctx, base); err != nil {
 			return nil, fmt.Errorf("--base: %w", err)
 		}
-		r.comparedPaths = append([]string{request.Base}, request.Paths...)
+		r.diff.command.Paths = append([]string{request.Base}, request.Paths...)
 	}
+	r.streams = streams
 	if err := r.Write(out); err != nil {
 		return nil, err
 	}

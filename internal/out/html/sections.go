@@ -11,29 +11,25 @@ import (
 )
 
 func (r *Report) page(b budget) page {
-	p := page{Title: b.clip(r.title), Subject: b.clip(r.summary.Headlines[0]), Maker: "kinetrace " + version.String()}
-	add := func(id, title string, fill func(*section), more table.Suggestion) *section {
-		s := &section{ID: id, Title: title, budget: b}
+	p := page{Title: b.clip(r.title), Subject: b.clip(r.summary.Headlines[0] + r.streams.instructions()), Maker: "kinetrace " + version.String()}
+	add := func(id, title string, fill func(*section)) *section {
+		s := &section{ID: id, Title: title, budget: b, suggest: r.job.Options.Suggest}
 		fill(s)
-		if slices.ContainsFunc(s.Blocks, func(b *block) bool { return b.Kind == "table" }) {
-			more.Top = table.All
-			s.Command = b.exact(r.job.Options.Suggest(more))
-		}
 		p.Sections = append(p.Sections, s)
 		return s
 	}
-	overview := add("overview", "Overview", r.overviewSection, table.Suggestion{Command: "breakdown"})
+	overview := add("overview", "Overview", r.overviewSection)
 	if r.change != nil {
-		add("change", "Change", r.changeSection, table.Suggestion{Command: "diff", Paths: r.comparedPaths})
+		add("change", "Change", r.changeSection)
 	}
-	add("ranks", "Ranks", r.ranksSection, table.Suggestion{Command: "stragglers"})
-	add("timeline", "Timeline", r.timelineSection, table.Suggestion{Command: "critical-path"})
-	add("ops", "Ops", r.opsSection, table.Suggestion{Command: "ops"})
-	add("kernels", "Kernels", r.kernelsSection, table.Suggestion{Command: "kernels"})
-	add("modules", "Modules", r.modulesSection, table.Suggestion{Command: "ops", By: string(ops.ByModule)})
-	add("roofline", "Roofline", r.rooflineSection, table.Suggestion{Command: "roofline"})
-	add("memory", "Memory", r.memorySection, table.Suggestion{Command: "memory"})
-	overview.Blocks = append(r.findings(b, p.Sections), overview.Blocks...)
+	add("ranks", "Ranks", r.ranksSection)
+	add("timeline", "Timeline", r.timelineSection)
+	add("ops", "Ops", r.opsSection)
+	add("kernels", "Kernels", r.kernelsSection)
+	add("modules", "Modules", r.modulesSection)
+	add("roofline", "Roofline", r.rooflineSection)
+	add("memory", "Memory", r.memorySection)
+	r.addFindings(overview, p.Sections)
 	return p
 }
 
@@ -153,6 +149,7 @@ func (r *Report) moduleTree(s *section) {
 		s.icicle("ops.icicle", "CPU time by module", moduleBoxes(modules, "cpu_total_us"))
 	}
 	s.tables(view, "modules")
+	s.listKernels(view)
 }
 
 func (r *Report) rooflineSection(s *section) {

@@ -3,17 +3,23 @@ package html
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
 )
 
 // A result is a command's report. Its id starts the ids of its tables' blocks.
 type result struct {
-	id string
+	id      string
+	command table.Suggestion // that prints it
 	*table.Report
 	// unbuilt counts the rows that its only table lacks, because they were summed
 	// into its last row. No page has room to show that row itself.
 	unbuilt int
+}
+
+func resultOf(id, command string, report *table.Report) result {
+	return result{id: id, command: table.Suggestion{Command: command}, Report: report}
 }
 
 type tableData struct {
@@ -23,6 +29,20 @@ type tableData struct {
 	Rest    []any        `json:"rest"`
 	LeftOut int          `json:"leftOut"`
 	Top     int          `json:"top"`
+	// Unseen has, for each row, the text of the columns that are searched but not shown.
+	Unseen  []string   `json:"unseen"`
+	Command string     `json:"command"`
+	Drill   *drillData `json:"drill"`
+
+	kept [][]any // the table's own rows, one for each of Rows
+}
+
+// A drillData leads from each row to those rows of another table whose path lies within the row's.
+type drillData struct {
+	Label   string   `json:"label"`
+	Section string   `json:"section"`
+	Block   string   `json:"block"`
+	Paths   []string `json:"paths"` // "" for a row that leads nowhere
 }
 
 type columnData struct {
@@ -30,6 +50,7 @@ type columnData struct {
 	Heading string `json:"heading"`
 	Kind    string `json:"kind"`
 	Bar     bool   `json:"bar,omitempty"`
+	Summed  bool   `json:"summed,omitempty"`
 }
 
 // kindNames has the kinds that the page formats or lays out. Cells of the others
@@ -48,6 +69,15 @@ func (s *section) tables(r result, names ...string) {
 	}
 }
 
+// shownTables adds the named tables, even those that text would leave out.
+func (s *section) shownTables(r result, names ...string) {
+	for _, name := range names {
+		if t := r.Table(name); t != nil {
+			s.table(r, t, false)
+		}
+	}
+}
+
 // foldedTables adds the named tables that are not there yet, closed.
 func (s *section) foldedTables(r result, names ...string) {
 	for _, name := range names {
@@ -58,16 +88,23 @@ func (s *section) foldedTables(r result, names ...string) {
 }
 
 func (s *section) table(r result, t *table.Table, folded bool) {
-	if id := r.id + "." + t.Name; len(t.Rows()) > 0 && !s.has(id) {
-		s.add("table", id, t.Title, s.tableData(t, r.unbuilt), t.Notes...).Folded = folded
+	id := r.id + "." + t.Name
+	if len(t.Rows()) == 0 || s.find(id) != nil {
+		return
 	}
+	data, command := s.tableData(t, r.unbuilt), r.command
+	command.Table, command.Top = t.Name, table.All
+	data.Command = s.exact(s.suggest(command))
+	b := s.add("table", id, t.Title, data, t.Notes...)
+	b.Folded, b.table = folded, t
 }
 
 func (b budget) tableData(t *table.Table, unbuilt int) tableData {
 	const fewest, usual, most = 10, 15, 60
 	depth := slices.IndexFunc(t.Columns, func(c table.Column) bool { return c.Kind == table.KindDepth })
 	rows := keptRows(t.Rows(), depth, b.rows)
-	d := tableData{Rows: make([][]any, len(rows)), LeftOut: len(t.Rows()) + unbuilt - len(rows), Top: max(cmp.Or(t.Top, usual), fewest)}
+	d := tableData{Rows: make([][]any, len(rows)), LeftOut: len(t.Rows()) + unbuilt - len(rows), Top: max(cmp.Or(t.Top, usual), fewest), kept: rows}
+	d.Unseen = b.unseenText(t.Columns, rows)
 	if t.Top == table.All || len(rows) <= d.Top+3 {
 		d.Top = most
 	}
@@ -75,7 +112,7 @@ func (b budget) tableData(t *table.Table, unbuilt int) tableData {
 		if c.IsHidden || !slices.ContainsFunc(t.Rows(), func(row []any) bool { return row[i] != nil && row[i] != "" }) {
 			continue
 		}
-		d.Columns = append(d.Columns, columnData{c.Name, c.Heading, cmp.Or(kindNames[c.Kind], "id"), c.HasBar})
+		d.Columns = append(d.Columns, columnData{c.Name, c.Heading, cmp.Or(kindNames[c.Kind], "id"), c.HasBar, c.Summed})
 		for row, cell := range b.cellsOf(c, rows, i) {
 			d.Rows[row] = append(d.Rows[row], cell)
 		}
@@ -93,6 +130,24 @@ func (b budget) tableData(t *table.Table, unbuilt int) tableData {
 	}
 	return d
 }
+
+// unseenText joins each row's hidden labels and names, such as an op's family and its whole name.
+func (b budget) unseenText(columns []table.Column, rows [][]any) (texts []string) {
+	for _, row := range rows {
+		var words []string
+		for i, c := range columns {
+			if text, isText := row[i].(string); isText && c.IsHidden && !slices.Contains(unsearched, c.Name) {
+				words = append(words, text)
+			}
+		}
+		texts = append(texts, b.clip(strings.Join(words, " ")))
+	}
+	return texts
+}
+
+// unsearched are the hidden columns that would match nearly any search for a word such as "op" or
+// "gemm": a row's kind, and the C++ name of a shape's kernel.
+var unsearched = []string{"kind", "kernel"}
 
 // keptRows returns the first rows or, of a tree, the shallowest.
 func keptRows(rows [][]any, depthColumn, limit int) (kept [][]any) {
@@ -125,6 +180,8 @@ func (b budget) cellsOf(c table.Column, rows [][]any, column int) []any {
 		case cell == nil:
 		case names != nil:
 			cells[i] = names[i]
+		case c.Kind == table.KindPath:
+			cells[i] = b.path(cell.(string))
 		case c.Kind.IsText() || kindNames[c.Kind] == "":
 			cells[i] = b.clip(c.Format(cell))
 		default:

@@ -33,6 +33,20 @@ func outputOf(t *testing.T, args ...string) string {
 	return stdout.String()
 }
 
+func figuresIn(text string) []string {
+	figures := measureInText.FindAllString(text, -1)
+	for _, match := range numberInText.FindAllStringSubmatch(text, -1) {
+		figures = append(figures, match[1])
+	}
+	return figures
+}
+
+func missingFigures(figures []string, shown string) []string {
+	return slices.DeleteFunc(slices.Clone(figures), func(figure string) bool {
+		return regexp.MustCompile(`(^|[ (])` + regexp.QuoteMeta(figure) + `($|[ ),;]|\.( |$))`).MatchString(shown)
+	})
+}
+
 // checkFindings runs the command of each finding of the input named "input", and
 // looks for the finding's figures in what it prints. It returns the findings' codes.
 func checkFindings(t *testing.T, flags ...string) (codes []string) {
@@ -45,18 +59,12 @@ func checkFindings(t *testing.T, flags ...string) (codes []string) {
 	must(0, json.Unmarshal([]byte(outputOf(t, append([]string{"summary", "input", "--format", "json"}, flags...)...)), &summary))
 	for _, f := range summary.Tables.Findings {
 		shown := strings.Join(strings.Fields(outputOf(t, strings.Fields(f.Command)[1:]...)), " ")
-		text := f.Title + " " + f.Evidence
-		figures := measureInText.FindAllString(text, -1)
-		for _, match := range numberInText.FindAllStringSubmatch(text, -1) {
-			figures = append(figures, match[1])
-		}
+		figures := figuresIn(f.Title + " " + f.Evidence)
 		if len(figures) == 0 {
 			t.Errorf("%s has no figure: %s", f.Code, f.Evidence)
 		}
-		for _, figure := range figures {
-			if !regexp.MustCompile(`(^|[ (])` + regexp.QuoteMeta(figure) + `($|[ ),;]|\.( |$))`).MatchString(shown) {
-				t.Errorf("%s says %q,\nbut %s does not show %s:\n%s", f.Code, f.Evidence, f.Command, figure, shown)
-			}
+		for _, figure := range missingFigures(figures, shown) {
+			t.Errorf("%s says %q,\nbut %s does not show %s:\n%s", f.Code, f.Evidence, f.Command, figure, shown)
 		}
 		codes = append(codes, f.Code)
 	}
@@ -70,6 +78,7 @@ func TestCommandsShowTheFiguresOfRealFindings(t *testing.T) {
 				t.Chdir(t.TempDir())
 				must(0, os.Symlink(path, "input")) // a name that needs no quoting
 				checkFindings(t)
+				checkLinks(t)
 			})
 		}
 	}
@@ -212,6 +221,7 @@ func TestCommandsShowTheFiguresOfEveryFinding(t *testing.T) {
 				t.Errorf("the findings are only %v", codes)
 			}
 			checkFindings(t, "--step", "3-6")
+			checkLinks(t)
 		})
 	}
 }

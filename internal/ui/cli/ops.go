@@ -12,7 +12,7 @@ import (
 )
 
 func opsCommand(r *engine.Ops) (*cobra.Command, reportFunc) {
-	views, _ := ops.Views()
+	views := ops.Views()
 	cmd := &cobra.Command{
 		Use: "ops PATH...",
 		Long: `Charge each kernel, copy and memset to the host code that launched it, over one trace or a

@@ -99,8 +99,7 @@ func tableRuns() []string {
 		"leaf-ops cpu.json --model-name m --ml-task t --is-training True --format json", "query cpu.json select(1)", "query --schema",
 		"export cpu.json --to parquet -o out", "export cpu.json --to pprof -o out", "version",
 	}
-	opsViews, _ := ops.Views()
-	for _, view := range opsViews {
+	for _, view := range ops.Views() {
 		runs = append(runs, "ops trace.json.gz --by "+view)
 	}
 	for _, name := range []string{"breakdown", "critical-path", "kernels", "ops", "roofline", "stragglers", "collectives", "diff replay.json.gz"} {

@@ -23,7 +23,7 @@ type parameter struct {
 // parameters lists what an agent may set. A field that is not here, such as an
 // output, keeps its default.
 func parameters() []parameter {
-	views, _ := ops.Views()
+	views := ops.Views()
 	noKernels := []string{"memory"}
 	return []parameter{
 		{name: "path", field: "paths", isPath: true, doc: "A trace, an archive, the folder of one run's traces, or a glob"},

@@ -1,4 +1,4 @@
-// What the timeline and the heat map share: a sharp canvas, a zoomable range and a readout.
+// What the charts share: a sharp canvas, a zoomable range and a readout.
 
 import { button, el } from "./dom.js";
 import { chosenRange, remember } from "./view.js";
@@ -98,31 +98,55 @@ export class Viewport {
   }
 
   /**
-   * Binds dragging, Ctrl with the wheel and the zoom keys, and returns buttons that do the same.
-   * @param {HTMLCanvasElement} canvas
-   * @param {(x: number) => number} pointAt
+   * Binds dragging, pinching, Ctrl with the wheel and the zoom keys, and returns buttons that do the same.
+   * @param {HTMLElement} surface
+   * @param {(x: number) => number} pointAt from the surface's left edge
    * @param {() => number | undefined} focus what the reader has chosen, if anything
+   * @param {{keysOn?: HTMLElement, mousePans?: boolean}} options
    */
-  controls(canvas, pointAt, focus) {
+  controls(surface, pointAt, focus, { keysOn = surface, mousePans = true } = {}) {
     const zoomBy = (/** @type {number} */ factor) => () => {
       const point = focus() ?? -1;
       this.zoom(factor, point >= this.from && point <= this.to ? point : this.from + this.length / 2);
     };
     const panBy = (/** @type {number} */ share) => () => this.show(this.from + share * this.length, this.length);
     const reset = () => this.show(0, this.end);
-    onKeys(canvas, { "+": zoomBy(2), "=": zoomBy(2), w: zoomBy(2), "-": zoomBy(0.5), s: zoomBy(0.5), a: panBy(-0.25), d: panBy(0.25), 0: reset });
-    canvas.addEventListener("wheel", (event) => {
+    const pointOf = (/** @type {MouseEvent} */ event) => pointAt(event.clientX - surface.getBoundingClientRect().left);
+    onKeys(keysOn, { "+": zoomBy(2), "=": zoomBy(2), w: zoomBy(2), "-": zoomBy(0.5), s: zoomBy(0.5), a: panBy(-0.25), d: panBy(0.25), 0: reset });
+    surface.addEventListener("wheel", (event) => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
-      this.zoom(Math.exp(-Math.max(-50, Math.min(50, event.deltaY)) / 100), pointAt(event.offsetX));
+      this.zoom(Math.exp(-Math.max(-50, Math.min(50, event.deltaY)) / 100), pointOf(event));
     }, { passive: false });
-    let grabbed = 0;
-    canvas.addEventListener("pointerdown", (event) => (grabbed = pointAt(event.offsetX)));
-    canvas.addEventListener("pointermove", (event) => {
-      if (event.buttons === 1) this.show(this.from + grabbed - pointAt(event.offsetX), this.length);
-    });
+    this.followPointers(surface, pointOf, mousePans);
     return el("div", { class: "choice zoom", role: "group", "aria-label": "Zoom" },
       button("Zoom in", zoomBy(2)), button("Zoom out", zoomBy(0.5)), button("Reset", reset));
+  }
+
+  /**
+   * Keeps beneath each pointer that is down the point that it grabbed: one pans, and two zoom.
+   * @param {HTMLElement} surface
+   * @param {(event: MouseEvent) => number} pointOf
+   * @param {boolean} mousePans
+   */
+  followPointers(surface, pointOf, mousePans) {
+    /** @type {Map<number, {grabbed: number, latest: PointerEvent}>} */
+    const pointers = new Map();
+    surface.addEventListener("pointerdown", (event) => {
+      if (event.pointerType !== "mouse" || (mousePans && event.button === 0)) pointers.set(event.pointerId, { grabbed: pointOf(event), latest: event });
+    });
+    for (const type of /** @type {const} */ (["pointerup", "pointercancel", "pointerleave"])) {
+      surface.addEventListener(type, (event) => pointers.delete(event.pointerId));
+    }
+    surface.addEventListener("pointermove", (event) => {
+      const pointer = pointers.get(event.pointerId);
+      if (!pointer) return;
+      pointer.latest = event;
+      const [first, second] = pointers.values();
+      const beneath = pointOf(first.latest);
+      const factor = second ? (pointOf(second.latest) - beneath) / (second.grabbed - first.grabbed) : 1;
+      if (factor > 0 && factor < Infinity) this.show(first.grabbed - (beneath - this.from) / factor, this.length / factor);
+    });
   }
 }
 

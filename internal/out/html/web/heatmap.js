@@ -4,7 +4,7 @@ import { Viewport, onKeys, prepare, readout, roundStep } from "./canvas.js";
 import { choice, el, onWidth } from "./dom.js";
 import { change, duration } from "./format.js";
 import { colour } from "./palette.js";
-import { chosenIndex, remember } from "./view.js";
+import { chosenIndex, remember, setting } from "./view.js";
 
 /**
  * @typedef {object} Heat
@@ -42,7 +42,11 @@ class HeatMap {
     this.heat = heat;
     this.rowHeight = Math.max(2, Math.min(36, Math.floor(480 / heat.steps.length)));
     this.view = new Viewport(`${id}.zoom`, heat.ranks.length, 8, () => this.draw());
-    this.at = { rank: Math.max(0, heat.ranks.indexOf(heat.late[0])), step: 0 };
+    this.id = id;
+    this.at = {
+      rank: chosenIndex(`${id}.rank`, heat.ranks.length, Math.max(0, heat.ranks.indexOf(heat.late[0]))),
+      step: chosenIndex(`${id}.step`, heat.steps.length),
+    };
   }
 
   /** How many ranks share a cell. */
@@ -100,6 +104,8 @@ class HeatMap {
     this.at = { rank: within(rank, this.heat.ranks.length), step: within(step, this.heat.steps.length) };
     this.view.reveal(this.at.rank);
     this.at.rank = this.cell(this.at.rank, this.at.step).odd;
+    remember(`${this.id}.rank`, String(this.at.rank));
+    remember(`${this.id}.step`, this.at.step);
     this.draw();
   }
 
@@ -196,7 +202,7 @@ export function heatMapBlock(heat, id) {
   }
   canvas.addEventListener("dblclick", () => map.view.zoom(8, map.at.rank + 0.5));
   map.measure(chosen);
-  if (heat.late.length === 0) map.chooseOddest();
+  if (heat.late.length === 0 && !setting(`${id}.rank`)) map.chooseOddest();
   onWidth(canvas, (width) => {
     map.width = width;
     map.draw();

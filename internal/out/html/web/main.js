@@ -1,18 +1,19 @@
 // Builds the page, and shows one section at a time.
 
-import { button, command, el } from "./dom.js";
+import { button, el } from "./dom.js";
 import { heatMapBlock } from "./heatmap.js";
 import { icicleBlock } from "./icicle.js";
 import { batchesBlock, memoryBlock, stepsBlock } from "./plots.js";
 import { findingsBlock, headlinesBlock, missingBlock, partsBlock, warningsBlock } from "./prose.js";
 import { rooflineBlock } from "./roofline.js";
+import { holdAt } from "./scroll.js";
 import { tableBlock } from "./table.js";
 import { timelineBlock } from "./timeline.js";
-import { follow, link, remember, setting } from "./view.js";
+import { disclosure, follow, link, remember, setting } from "./view.js";
 import { waterfallBlock } from "./waterfall.js";
 
 /** @typedef {{kind: string, id: string, title: string, notes: string[] | null, folded: boolean, data: unknown}} Block */
-/** @typedef {{id: string, title: string, blocks: Block[], command: string}} Section */
+/** @typedef {{id: string, title: string, blocks: Block[]}} Section */
 /** @typedef {{title: string, subject: string, maker: string, sections: Section[]}} Page */
 
 /** @type {Record<string, (data: never, id: string) => import("./dom.js").Child[]>} */
@@ -29,7 +30,7 @@ const tabs = page.sections.map((section) => link(section.title, section.id));
 const main = el("main");
 const themeButton = button("", () => {
   remember("theme", isDark() ? "light" : "dark");
-  draw();
+  redraw();
 });
 let current = page.sections[0];
 
@@ -42,8 +43,8 @@ function blockOf({ kind, id, title, notes, folded, data }) {
   const content = [...builders[kind](/** @type {never} */ (data), id), ...(notes ?? []).map((note) => el("p", { class: "note" }, note))];
   const attributes = { class: `block is-${kind}`, tabindex: -1, ...(id && { id }) };
   if (!folded) return el("section", attributes, title && el("h2", {}, title), ...content);
-  const inUse = setting("at") === id || setting(`${id}.q`) || setting(`${id}.sort`);
-  return el("details", { ...attributes, ...(inUse && { open: "" }) }, el("summary", {}, el("h2", {}, title)), ...content);
+  if (setting("at") === id && !setting(`${id}.open`)) remember(`${id}.open`, "yes");
+  return disclosure(`${id}.open`, attributes, el("h2", {}, title), ...content);
 }
 
 // Canvases hold their colours, so a change of theme draws everything again.
@@ -53,21 +54,25 @@ function draw() {
   tabs.forEach((tab, i) => tab.setAttribute("aria-current", page.sections[i] === current ? "page" : "false"));
   main.dataset.section = current.id;
   main.replaceChildren(...current.blocks.map(blockOf));
-  if (current.command) main.append(el("p", { class: "note" }, "For every row, as text or with --format json or csv:"), command(current.command));
 }
 
-/** @param {string} id */
-function goTo(id) {
+function redraw() {
+  const scrolled = scrollY;
+  draw();
+  holdAt(scrolled);
+}
+
+/**
+ * @param {string} id
+ * @param {number | undefined} scrolled
+ */
+function goTo(id, scrolled) {
   current = page.sections.find((section) => section.id === id) ?? page.sections[0];
   draw();
-  scrollTo(0, 0);
   tabs[page.sections.indexOf(current)].scrollIntoView({ block: "nearest", inline: "center" });
   const target = setting("at") ? document.getElementById(setting("at")) : null;
-  // Charts take their heights over the next frames.
-  requestAnimationFrame(() => requestAnimationFrame(() => {
-    target?.scrollIntoView();
-    target?.focus({ preventScroll: true });
-  }));
+  holdAt(scrolled ?? target ?? 0);
+  target?.focus({ preventScroll: true });
 }
 
 document.body.append(
@@ -75,5 +80,5 @@ document.body.append(
   el("nav", { "aria-label": "Sections" }, el("div", {}, ...tabs)),
   main,
   el("footer", { class: "muted" }, `Made by ${page.maker}. This file is complete in itself, and makes no network request.`));
-systemIsDark.addEventListener("change", draw);
+systemIsDark.addEventListener("change", redraw);
 follow(goTo);

@@ -30,7 +30,7 @@ export function warningsBlock(messages) {
  * @property {string} advice
  * @property {string} command shows the evidence
  * @property {string} related another command that is worth a look
- * @property {{label: string, section: string, block: string}[]} links
+ * @property {{label: string, section: string, block: string, rows: number[] | null}[]} links
  */
 
 /** @param {Finding[]} findings */
@@ -43,7 +43,7 @@ export function findingsBlock(findings) {
       el("h3", {}, f.title),
       el("p", {}, f.evidence),
       f.advice && el("p", { class: "muted" }, f.advice),
-      el("p", { class: "links" }, ...f.links.map((l) => link(`${l.label} →`, l.section, l.block))),
+      el("p", { class: "links" }, ...f.links.map((l) => link(`${l.label} →`, l.section, l.block, { [`${l.block}.mark`]: (l.rows ?? []).join("-") }))),
       f.command && command(f.command),
       f.related && command(f.related)))))];
 }

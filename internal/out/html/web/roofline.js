@@ -4,6 +4,7 @@ import { onKeys, readout } from "./canvas.js";
 import { el, onWidth, svg } from "./dom.js";
 import { duration, figure, percent } from "./format.js";
 import { distinctHues, legend } from "./palette.js";
+import { chosenIndex, remember } from "./view.js";
 
 /** @typedef {{name: string, family: string, intensity: number, tflops: number, time: number, ofRoof: number | null}} Point */
 /** @typedef {{label: string, tflops: number, gbps: number}} Roof */
@@ -73,18 +74,22 @@ function roofLines(roofs, x, y) {
   });
 }
 
-/** @param {{points: Point[], roofs: Roof[]}} data points are ordered by time, most first */
-export function rooflineBlock({ points, roofs }) {
+/**
+ * @param {{points: Point[], roofs: Roof[]}} data points are ordered by time, most first
+ * @param {string} id
+ */
+export function rooflineBlock({ points, roofs }, id) {
   const holder = el("div", { class: "plot", tabindex: 0, role: "application", "aria-label": "Roofline plot. The left and right arrows visit the shapes, by time." });
   const text = readout();
   /** @type {SVGElement[]} */
   let dots = [];
-  let at = 0;
+  let at = chosenIndex(`${id}.point`, points.length);
 
   /** @param {number} index */
   function visit(index) {
     dots[at].classList.remove("chosen");
     at = Math.min(points.length - 1, Math.max(0, index));
+    remember(`${id}.point`, at);
     dots[at].classList.add("chosen");
     const p = points[at];
     const ofRoof = p.ofRoof === null ? "" : ` · ${percent(p.ofRoof)} of its roof`;

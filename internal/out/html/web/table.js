@@ -1,12 +1,13 @@
 // A sortable, searchable table.
 
-import { button, el } from "./dom.js";
-import { bytes, count, duration, figure, percent, plural } from "./format.js";
-import { nest, select } from "./rows.js";
-import { remember, setting } from "./view.js";
+import { button, command, el, onWidth } from "./dom.js";
+import { bytes, count, duration, figure, fullName, percent, plural } from "./format.js";
+import { folded, matcher, nest, select } from "./rows.js";
+import { disclosure, link, remember, setting } from "./view.js";
 
 /** @typedef {import("./rows.js").Cell} Cell */
-/** @typedef {{name: string, heading: string, kind: string, bar?: boolean}} Column */
+/** @typedef {import("./rows.js").Row} Row */
+/** @typedef {{name: string, heading: string, kind: string, bar?: boolean, summed?: boolean}} Column */
 /**
  * @typedef {object} Table
  * @property {Column[]} columns
@@ -15,6 +16,9 @@ import { remember, setting } from "./view.js";
  * @property {Cell[] | null} rest the sums of the rows that the file leaves out
  * @property {number} leftOut
  * @property {number} top how many rows to show at first
+ * @property {string[] | null} unseen for each row, text that is searched but not shown
+ * @property {string} command prints the whole table
+ * @property {{label: string, section: string, block: string, paths: string[]} | null} drill leads from each row to the rows of another table within its path
  */
 
 /** @type {Record<string, (n: number) => string>} */
@@ -23,19 +27,27 @@ const textKinds = ["text", "name", "path", "prose"];
 const fewRows = 8;
 const shortText = 24; // is never wrapped
 const pageRows = 200;
+const narrow = 640;
+
+/** @param {Column} column */
+function headingOf(column) {
+  return column.heading.trim() || column.name;
+}
 
 /**
  * @param {Cell} cell
  * @param {Column} column
  * @param {number} longest the value of a full bar
+ * @param {string} key where the URL keeps whether a long name is open
  */
-function cellOf(cell, column, longest) {
-  const td = el("td", { class: textKinds.includes(column.kind) ? column.kind : "number" });
+function cellOf(cell, column, longest, key) {
+  const td = el("td", { class: textKinds.includes(column.kind) ? column.kind : "number", "data-heading": headingOf(column) });
   if (td.className !== "number" && String(cell).length < shortText) td.className = "text";
-  if (cell === null) {
-    td.append(el("span", { class: "muted" }, "–"));
+  if (cell === null || cell === "") {
+    td.classList.add("absent");
+    td.append(cell ?? "–");
   } else if (Array.isArray(cell)) {
-    td.append(el("details", {}, el("summary", {}, cell[0]), el("code", {}, cell[1])));
+    td.append(disclosure(key, {}, cell[0], el("code", {}, cell[1])));
   } else if (typeof cell === "number") {
     td.append((formats[column.kind] ?? String)(cell));
     if (column.bar) {
@@ -50,20 +62,37 @@ function cellOf(cell, column, longest) {
 }
 
 /**
+ * Returns the cells of a row that adds others up, or null if no column can be added up.
+ * @param {Row[]} rows
+ * @param {Column[]} columns
+ * @returns {Cell[] | null}
+ */
+function sumOf(rows, columns) {
+  const label = columns.findIndex((c) => textKinds.includes(c.kind));
+  if (label < 0 || !columns.some((c) => c.summed)) return null;
+  return columns.map((c, i) => {
+    if (i === label) return `(all ${count(rows.length)} found)`;
+    return c.summed && rows.some((row) => row.cells[i] !== null) ? rows.reduce((sum, row) => sum + Number(row.cells[i]), 0) : "";
+  });
+}
+
+/**
  * @param {Table} table
  * @param {string} id
  */
 export function tableBlock(table, id) {
-  const { columns } = table;
+  const { columns, drill } = table;
   const tree = nest(table.rows, table.depths);
   const longest = columns.map((c, i) => (c.kind === "percent" ? 100 : table.rows.reduce((most, row) => Math.max(most, Number(row[i]) || 0), 0)));
-  const searched = columns.flatMap((c, i) => (c.kind in formats ? [] : [i]));
+  const texts = table.rows.map((cells, row) => folded([...cells.filter((_, i) => !(columns[i].kind in formats)).flat(), table.unseen?.[row]].join(" ")));
+  const pathColumn = columns.findIndex((c) => c.kind === "path");
+  const marked = (setting(`${id}.mark`).match(/\d+/g) ?? []).map(Number);
   const body = el("tbody");
+  const scope = el("p", { class: "scope" });
   const footer = el("div", { class: "table-footer" });
   const search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search this table", value: setting(`${id}.q`) });
-  const headers = columns.map((c) =>
-    el("th", { scope: "col", class: textKinds.includes(c.kind) ? "text" : "number" }, button(c.heading.trim() || c.name, () => sortBy(c))));
-  let shown = table.top;
+  const headers = columns.map((c) => el("th", { scope: "col", class: textKinds.includes(c.kind) ? "text" : "number" }, button(headingOf(c), () => sortBy(c))));
+  let shown = Math.max(table.top, Number(setting(`${id}.rows`)) || 0, ...marked.map((index) => index + 1));
 
   /** @param {Column} column */
   function sortBy(column) {
@@ -72,38 +101,67 @@ export function tableBlock(table, id) {
     draw();
   }
 
-  /** @param {{cells: Cell[], depth: number}} row */
-  function rowOf({ cells, depth }) {
-    const tds = cells.map((cell, i) => cellOf(cell, columns[i], longest[i]));
+  /** @param {{index: number, cells: Cell[], depth: number}} row its index is -1 if it is a sum */
+  function rowOf({ index, cells, depth }) {
+    const tds = cells.map((cell, i) => cellOf(cell, columns[i], longest[i], `${id}.whole.${index}.${i}`));
     if (depth > 0) tds[0].style.paddingLeft = `${0.6 + depth}em`;
-    return el("tr", {}, ...tds);
+    if (drill) {
+      const path = drill.paths[index];
+      tds.push(el("td", { class: "drill" }, path && link(`${drill.label} →`, drill.section, drill.block, { [`${drill.block}.within`]: path })));
+    }
+    return el("tr", index < 0 ? { class: "sum" } : marked.includes(index) ? { class: "marked" } : {}, ...tds);
+  }
+
+  /**
+   * @param {Row} row
+   * @param {string} path
+   */
+  function isWithin(row, path) {
+    return path === "" || `${fullName(/** @type {import("./format.js").Name} */ (row.cells[pathColumn] ?? ""))}/`.startsWith(`${path}/`);
   }
 
   function draw() {
     const sort = setting(`${id}.sort`);
     const direction = sort.startsWith("-") ? -1 : 1;
     const column = columns.findIndex((c) => c.name === sort.replace("-", ""));
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const rows = select(tree, { words, searched, column, direction });
+    const within = setting(`${id}.within`);
+    const matches = matcher(search.value, texts);
+    const rows = select(tree, (row) => matches(row) && isWithin(row, within), { column, direction });
+    const isFiltered = search.value.trim() !== "" || within !== "";
     headers.forEach((th, i) => th.setAttribute("aria-sort", i !== column ? "none" : direction > 0 ? "ascending" : "descending"));
     body.replaceChildren(...rows.slice(0, shown).map(rowOf));
-    if (table.rest && words.length === 0 && shown >= rows.length) body.append(rowOf({ cells: table.rest, depth: 0 }));
-    drawFooter(rows.length, words.length > 0);
+    const sum = isFiltered ? rows.length > 1 && !table.depths && sumOf(rows, columns) : shown >= rows.length && table.rest;
+    if (sum) body.append(rowOf({ index: -1, cells: sum, depth: 0 }));
+    drawScope(within);
+    drawFooter(rows.length, isFiltered);
+  }
+
+  /** @param {string} within */
+  function drawScope(within) {
+    scope.replaceChildren();
+    if (within === "") return;
+    scope.append(`Within ${within} `, button("Show all", () => {
+      remember(`${id}.within`, "");
+      draw();
+      scroller.focus({ preventScroll: true });
+    }));
   }
 
   /**
    * @param {number} found
-   * @param {boolean} searching
+   * @param {boolean} isFiltered
    */
-  function drawFooter(found, searching) {
+  function drawFooter(found, isFiltered) {
     const sentences = [];
-    if (searching) sentences.push(`${plural(found, "row")} found.`);
+    if (isFiltered) sentences.push(`${plural(found, "row")} found.`);
     if (shown < found) sentences.push(`Showing ${count(shown)} of ${plural(found, "row")}.`);
+    if (marked.length > 0) sentences.push("The finding's rows are marked.");
     if (table.leftOut > 0) sentences.push(`This file leaves out ${plural(table.leftOut, "more row")}, which searching and sorting do not see.`);
     footer.replaceChildren(el("span", { role: "status" }, sentences.join(" ")));
     if (shown >= found) return;
     footer.prepend(button("Show more", () => {
       shown += pageRows;
+      remember(`${id}.rows`, shown);
       draw();
       scroller.focus({ preventScroll: true });
     }));
@@ -114,6 +172,13 @@ export function tableBlock(table, id) {
     draw();
   });
   const scroller = el("div", { class: "scroller", tabindex: -1 }, el("table", {}, el("thead", {}, el("tr", {}, ...headers)), body));
+  // On a phone, a row that would be cut off wraps onto several lines.
+  onWidth(scroller, (width) => {
+    scroller.classList.remove("wrapped");
+    scroller.classList.toggle("wrapped", width < narrow && scroller.scrollWidth > width);
+  });
   draw();
-  return [(table.rows.length > fewRows || search.value !== "") && search, scroller, footer];
+  const source = table.command && disclosure(`${id}.command`, { class: "source" }, "Command",
+    command(table.command), el("p", { class: "note" }, "This prints every row. With --format json or csv, it gives every column too."));
+  return [(table.rows.length > fewRows || search.value !== "") && search, scope, scroller, el("div", { class: "beneath" }, footer, source)];
 }
