@@ -6,34 +6,24 @@ import (
 	"runtime"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/klauspost/pgzip"
+
+	"github.com/kinetrace/kinetrace/internal/codec/deflate"
 )
 
-const (
-	// Level 6 makes a trace a quarter smaller, but takes longer than reading it
-	// twice. zstd is the choice for small files.
-	gzipLevel         = 1
-	gzipBlockSize     = 512 << 10
-	maxBlocksInFlight = 8
-)
+// maxCompressingCores is more than one writer can keep busy.
+const maxCompressingCores = 8
 
 // newCompressor returns the compressor that path's suffix asks for, or nil.
 func newCompressor(path string, w io.Writer, jobs int) (io.WriteCloser, error) {
 	if jobs <= 0 {
 		jobs = runtime.GOMAXPROCS(0)
 	}
-	jobs = min(jobs, maxBlocksInFlight)
+	jobs = min(jobs, maxCompressingCores)
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".gz":
-		z, err := pgzip.NewWriterLevel(w, gzipLevel)
-		if err != nil {
-			return nil, err
-		}
-		z.ModTime = time.Unix(0, 0) // gzip's "no time"; pgzip garbles the zero Time
-		return z, z.SetConcurrency(gzipBlockSize, jobs)
+		return deflate.NewWriter(w, jobs), nil
 	case ".zst":
 		z, err := zstd.NewWriter(w, zstd.WithEncoderConcurrency(jobs), zstd.WithZeroFrames(true))
 		if err != nil {
@@ -45,7 +35,7 @@ func newCompressor(path string, w io.Writer, jobs int) (io.WriteCloser, error) {
 }
 
 // A sink records the first write error, discards what follows, and reports
-// success to the compressor, because pgzip leaks its goroutine after an error.
+// success, so that a compressor always ends its goroutines in the usual way.
 type sink struct {
 	w   io.Writer
 	err atomic.Pointer[error]

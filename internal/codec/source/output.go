@@ -60,11 +60,11 @@ func Create(ctx context.Context, path string, opts CreateOptions) (*Output, erro
 		o.Abort()
 		return nil, o.named(err)
 	}
-	var w io.Writer = &o.sink
 	if o.compressor != nil {
-		w = o.compressor
+		o.buffer = bufio.NewWriter(o.compressor) // it has a large buffer of its own
+	} else {
+		o.buffer = bufio.NewWriterSize(&o.sink, 64<<10)
 	}
-	o.buffer = bufio.NewWriterSize(w, 256<<10)
 	return o, nil
 }
 

@@ -1,0 +1,211 @@
+package deflate
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/kinetrace/kinetrace/internal/base/list"
+)
+
+// A matcher finds repeats as a trace has them. A usual one hashes every position.
+// But a trace is segments from comma to comma, each a key and a value, and a match
+// breaks off only inside a value. So this one hashes just the segments, and where
+// a match has ended, it tries the few distances that are likely to hold at the next comma.
+type matcher struct {
+	vectorised bool // the assembly may run
+	tables
+	commas    []uint32
+	links     []link
+	sequences []sequence
+	recent    [2]uint32 // the last distances
+}
+
+// tables give the last position that had each hash.
+type tables struct{ segments, keys, novel [1 << hashBits]int32 }
+
+// A link is how far back a segment was last seen whole, and with any value. A
+// distance that is not known is 1, which is always allowed.
+type link struct{ segment, key uint16 }
+
+const (
+	hashBits = 12
+	spread   = 0x1e3779b97f4a7c15 // a multiplier that mixes bits well
+
+	blockSize   = 256 << 10
+	textPadding = 2 * window // zeros after a text, so that loads need not stop at its end
+	window      = 128        // bytes compared for each distance tried
+	keyReach    = 32         // how far after a comma its colon is looked for
+	maxGap      = 16         // the most bytes before a comma that are not searched by themselves
+	firstComma  = 2 * maxGap // earlier ones are ignored, so that no match starts before the text
+	minUseful   = 4          // the shortest match that costs less than its literals
+)
+
+func (m *matcher) reset() {
+	for i := range m.segments {
+		m.segments[i] = -2 * historySize
+	}
+	m.keys, m.novel, m.recent = m.segments, m.segments, [2]uint32{1, 1}
+}
+
+func load(text []byte, at int) uint64 { return binary.LittleEndian.Uint64(text[at : at+8]) }
+
+// survey finds and links the segments of text[from:to]. The last comma stands for the end.
+func (m *matcher) survey(text []byte, from, to int) {
+	from = min(max(from, firstComma), to)
+	m.commas = list.Grow(m.commas[:0], to-from+window)
+	if m.vectorised {
+		m.commas = m.commas[:findCommasVector(text, from, to, m.commas)]
+	} else {
+		m.commas = findCommas(text, from, to, m.commas)
+	}
+	m.commas = append(m.commas, uint32(to))
+	m.links = list.Grow(m.links[:0], len(m.commas))[:len(m.commas)]
+	m.links[len(m.links)-1] = link{1, 1}
+	if m.vectorised {
+		linkSegmentsVector(&m.tables, text, m.commas, m.links)
+	} else {
+		linkSegments(&m.tables, text, m.commas, m.links)
+	}
+}
+
+func findCommas(text []byte, from, to int, commas []uint32) []uint32 {
+	for {
+		gap := bytes.IndexByte(text[from:to], ',')
+		if gap < 0 {
+			return commas
+		}
+		commas, from = append(commas, uint32(from+gap)), from+gap+1
+	}
+}
+
+func linkSegments(t *tables, text []byte, commas []uint32, links []link) {
+	for i, next := range commas[1:] {
+		start, end := int(commas[i]), int(next)
+		colon := int(min(uint(bytes.IndexByte(text[start:start+keyReach], ':')), keyReach))
+		whole := load(text, start) + bits.RotateLeft64(load(text, (start+end)/2-4), 21) + bits.RotateLeft64(load(text, end-8), 42) + uint64(end-start)
+		links[i] = link{visit(&t.segments, whole, start), visit(&t.keys, load(text, start+colon-8)+uint64(colon), start)}
+	}
+}
+
+// visit notes that a word is at a position, and returns how far back it last was.
+func visit(table *[1 << hashBits]int32, word uint64, at int) uint16 {
+	last := &table[word*spread>>(64-hashBits)]
+	distance := int32(at) - *last
+	*last = int32(at)
+	if uint32(distance-1) >= historySize {
+		return 1
+	}
+	return uint16(distance)
+}
+
+// parse finds the matches in text[from:to], which is followed by textPadding at least.
+func (m *matcher) parse(text []byte, from, to int) []sequence {
+	m.survey(text, from, to)
+	sequences, commas, links := m.sequences[:0], m.commas, m.links
+	coded, next := from, 0
+	for at := max(from, 1); at < to; {
+		for int(commas[next]) < at {
+			next++
+		}
+		comma, present := int(commas[next]), uint32(1)
+		if next > 0 {
+			present = uint32(links[next-1].segment)
+		}
+		var start, end, distance int
+		if comma-at > maxGap {
+			start, end, distance = m.matchWithin(text, at, comma, int(present))
+		}
+		if end == 0 {
+			from := max(at, comma-maxGap)
+			tried := candidates{present, uint32(links[next].segment), uint32(links[next].key), m.recent[0], m.recent[1]}
+			var best choice
+			if m.vectorised {
+				best = chooseVector(&text[from], comma-from, &tried)
+			} else {
+				best = choose(text, from, comma-from, &tried)
+			}
+			start, end, distance = from+best.start(), from+best.end(), best.distance()
+			if best.end() == window {
+				end = extend(text, end, min(start+maxMatch, to), distance)
+			}
+		}
+		end = min(end, start+maxMatch, to)
+		if end-start < minUseful {
+			at = comma + 1
+			continue
+		}
+		sequences = list.Append(sequences, sequence{uint32(start - coded), uint16(end - start), uint16(distance)})
+		at, coded = end, end
+		older := m.recent[1]
+		if uint32(distance) != m.recent[0] {
+			older = m.recent[0]
+		}
+		m.recent = [2]uint32{uint32(distance), older}
+	}
+	m.sequences = sequences
+	return sequences
+}
+
+// extend returns the first position from at on that differs from the one a
+// distance before it. It may stop anywhere from limit on.
+func extend(text []byte, at, limit, distance int) int {
+	for ; at < limit; at += 8 {
+		if difference := load(text, at) ^ load(text, at-distance); difference != 0 {
+			return at + bits.TrailingZeros64(difference)/8
+		}
+	}
+	return at
+}
+
+// matchWithin finds a match that starts well before the next comma, or returns
+// zeros. A segment that is new is searched position by position, as any text can be.
+func (m *matcher) matchWithin(text []byte, from, comma, present int) (start, end, distance int) {
+	limit := min(from+maxMatch, comma+window)
+	if end := extend(text, from, limit, present); end >= min(comma, limit) {
+		return from, end, present
+	}
+	for at := from; at < comma-minUseful; at += 1 + (at-from)>>6 { // ever faster through noise
+		const hashed = 6
+		word := load(text, at) << (64 - 8*hashed)
+		distance = int(visit(&m.novel, word, at))
+		if load(text, at-distance)<<(64-8*hashed) != word {
+			continue
+		}
+		for start = at; start > max(from, distance) && text[start-1] == text[start-1-distance]; {
+			start--
+		}
+		return start, extend(text, at, min(start+maxMatch, comma+window), distance), distance
+	}
+	return 0, 0, 0
+}
+
+// candidates are distances. The first is tried where the text starts, and the others at the comma.
+type candidates [5]uint32
+
+// A choice is a match in a window. The greater is the better: it reaches further,
+// less twice the literals that it leaves before it, or else is nearer.
+type choice uint32
+
+const (
+	startBits    = 8
+	distanceBits = 16
+	meritShift   = startBits + distanceBits
+)
+
+func (c choice) start() int    { return int(uint8(c)) }
+func (c choice) distance() int { return int(^uint16(c >> startBits)) }
+func (c choice) end() int      { return int(c>>meritShift) + 2*c.start() - 2*maxGap }
+
+func choose(text []byte, from, comma int, tried *candidates) (best choice) {
+	for i, d := range tried {
+		distance, start := int(d), from+min(i, 1)*comma
+		end := min(extend(text, start, from+window, distance), from+window) - from
+		for start > from && text[start-1] == text[start-1-distance] {
+			start--
+		}
+		start -= from
+		best = max(best, choice(end-2*start+2*maxGap)<<meritShift|choice(^uint16(d))<<startBits|choice(start))
+	}
+	return best
+}

@@ -1,0 +1,9 @@
+//go:build !amd64 || purego
+
+package deflate
+
+// Nothing calls these, since vector.AVX2 is false.
+
+func findCommasVector([]byte, int, int, []uint32) int      { return 0 }
+func linkSegmentsVector(*tables, []byte, []uint32, []link) {}
+func chooseVector(*byte, int, *candidates) choice          { return 0 }
