@@ -3,7 +3,6 @@ package deflate
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"slices"
 )
 
@@ -16,27 +15,6 @@ const (
 	distanceSymbols = 30
 	maxCodeLength   = 15
 )
-
-// A sequence is some literals and the match after them.
-type sequence struct {
-	literals         uint32
-	length, distance uint16
-}
-
-// codeOf codes a number from 0 on (RFC 1951, section 3.2.5). After the first two groups of
-// symbols, each group has one more extra bit. Groups have 1<<groupBits symbols.
-func codeOf(n uint32, groupBits int) (symbol, extraBits uint32) {
-	extraBits = uint32(bits.Len32(n|1<<groupBits) - 1 - groupBits)
-	return extraBits<<groupBits + n>>(extraBits&31), extraBits
-}
-
-func lengthCode(length int) (symbol, extraBits uint32) {
-	if length == maxMatch {
-		return litLenSymbols - 1, 0
-	}
-	symbol, extraBits = codeOf(uint32(length-minMatch), 2)
-	return endOfBlock + 1 + symbol, extraBits
-}
 
 // A bitWriter stores whole words, so out needs eight bytes to spare.
 type bitWriter struct {
@@ -57,8 +35,13 @@ func (w *bitWriter) write(value uint64, width uint) {
 type blockCoder struct {
 	bitWriter
 	litLen   [litLenSymbols]codeword
-	distance [32]codeword
-	byLength [maxMatch + 1]codeword // with the extra bits
+	distance [distanceSymbols]codeword
+	// The same, as tokens need them.
+	byValue [2 * isMatch]codeword // with the extra bits
+	bySlot  [slots]struct {
+		bits                 uint16
+		width, widthAndExtra uint8
+	}
 }
 
 func (c *blockCoder) reserve(bytes int) {
@@ -66,70 +49,68 @@ func (c *blockCoder) reserve(bytes int) {
 	c.out = c.out[:cap(c.out)]
 }
 
-// writeBlock codes text, which is the sequences and then literals.
-func (c *blockCoder) writeBlock(text []byte, sequences []sequence) {
+// writeBlock codes the tokens of a text.
+func (c *blockCoder) writeBlock(text []byte, t *tokens) {
+	var counts [2 * isMatch]uint32
+	distances := t.distances[:t.count]
+	for i, value := range t.values[:len(distances)] {
+		counts[uint32(value)|distances[i]&isMatch]++
+	}
 	var litLen [litLenSymbols]uint32
-	var byLength [512]uint32
-	var distance [32]uint32
-	rest, size := text, uint(0)
-	for _, s := range sequences {
-		for _, literal := range rest[:s.literals] {
-			litLen[literal]++
-		}
-		rest = rest[s.literals+uint32(s.length):]
-		symbol, extraBits := codeOf(uint32(s.distance-1), 1)
-		byLength[s.length%512]++
-		distance[symbol%32]++
-		size += uint(extraBits)
-	}
-	for _, literal := range rest {
-		litLen[literal]++
-	}
+	copy(litLen[:], counts[:isMatch])
 	litLen[endOfBlock] = 1
-	for length := minMatch; length <= maxMatch; length++ {
-		symbol, extraBits := lengthCode(length)
-		litLen[symbol] += byLength[length]
-		size += uint(byLength[length] * extraBits)
+	for value, count := range counts[isMatch:] {
+		symbol, _ := lengthCode(uint32(value))
+		litLen[symbol] += count
 	}
 	buildCode(c.litLen[:], litLen[:], maxCodeLength)
-	buildCode(c.distance[:distanceSymbols], distance[:distanceSymbols], maxCodeLength)
-	size += sizeOf(c.litLen[:], litLen[:]) + sizeOf(c.distance[:], distance[:])
+	buildCode(c.distance[:], t.slotCounts[1:][:distanceSymbols], maxCodeLength)
+	c.arrangeCodes()
+
+	size := uint(0)
+	for value, count := range counts {
+		size += uint(count) * c.byValue[value].width()
+	}
+	for slot, count := range t.slotCounts {
+		size += uint(count) * uint(c.bySlot[slot].widthAndExtra)
+	}
 	if int(size/8) >= len(text) {
 		c.writeStored(text)
 		return
 	}
-	for length := minMatch; length <= maxMatch; length++ {
-		symbol, extraBits := lengthCode(length)
-		word := c.litLen[symbol]
-		c.byLength[length] = word + codeword((length-minMatch)%(1<<extraBits))<<(8+word.width()) + codeword(extraBits)
-	}
 	c.reserve(int(size / 8))
 	c.writeCodes()
-	c.writeSequences(text, sequences)
-	for _, literal := range rest {
-		c.write(c.litLen[literal].bits(), c.litLen[literal].width())
-	}
+	c.writeTokens(t.values, distances)
 	c.write(c.litLen[endOfBlock].bits(), c.litLen[endOfBlock].width())
 }
 
-func sizeOf(code []codeword, counts []uint32) (bits uint) {
-	for symbol, count := range counts {
-		bits += uint(count) * code[symbol].width()
+func (c *blockCoder) arrangeCodes() {
+	copy(c.byValue[:], c.litLen[:isMatch])
+	for value := range uint32(isMatch) {
+		symbol, extraBits := lengthCode(value)
+		word := c.litLen[symbol]
+		c.byValue[isMatch+value] = word + codeword(value%(1<<extraBits))<<(8+word.width()) + codeword(extraBits)
 	}
-	return bits
+	for symbol, word := range c.distance {
+		slot := &c.bySlot[symbol+1]
+		slot.bits, slot.width = uint16(word.bits()), uint8(word.width())
+		slot.widthAndExtra = slot.width + uint8(max(symbol/2-1, 0))
+	}
 }
 
-func (c *blockCoder) writeSequences(text []byte, sequences []sequence) {
-	for _, s := range sequences {
-		for _, literal := range text[:s.literals] {
-			c.write(c.litLen[literal].bits(), c.litLen[literal].width())
-		}
-		text = text[s.literals+uint32(s.length):]
-		symbol, extraBits := codeOf(uint32(s.distance-1), 1)
-		length, distance := c.byLength[s.length], c.distance[symbol%32]
-		extra := uint64(s.distance-1) & (1<<extraBits - 1)
-		c.write(length.bits()|(distance.bits()|extra<<distance.width())<<length.width(), length.width()+distance.width()+uint(extraBits))
+// writeTokens is write in a loop whose state stays in registers.
+func (c *blockCoder) writeTokens(values []byte, distances []uint32) {
+	out, at, pending, count := c.out, c.at, c.bits, c.count
+	for i, value := range values[:len(distances)] {
+		distance := distances[i]
+		first, second := c.byValue[uint32(value)|distance&isMatch], &c.bySlot[distance%slots]
+		word := uint64(second.bits) | uint64(distance>>extraShift)<<(second.width&63)
+		pending |= (first.bits() | word<<(first&63)) << (count & 63)
+		count += first.width() + uint(second.widthAndExtra)
+		binary.LittleEndian.PutUint64(out[at:at+8], pending)
+		at, pending, count = at+count/8, pending>>(count&56), count%8
 	}
+	c.at, c.bits, c.count = at, pending, count
 }
 
 // writeStored ends at a whole byte. Without text it writes one empty block.
@@ -152,7 +133,7 @@ var codeLengthOrder = [...]uint8{16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3,
 func (c *blockCoder) writeCodes() {
 	const dynamic, manyZeros, leastZeros, mostZeros = 2 << 1, 18, 11, 138
 	var room [litLenSymbols + distanceSymbols]codeword
-	words := append(append(room[:0], c.litLen[:]...), c.distance[:distanceSymbols]...)
+	words := append(append(room[:0], c.litLen[:]...), c.distance[:]...)
 	eachSymbol := func(visit func(symbol uint, zeros int)) {
 		for i := 0; i < len(words); {
 			zeros := 0

@@ -15,10 +15,10 @@ import (
 type matcher struct {
 	vectorised bool // the assembly may run
 	tables
-	commas    []uint32
-	links     []link
-	sequences []sequence
-	recent    [2]uint32 // the last distances
+	commas []uint32
+	links  []link
+	tokens tokens
+	recent [2]uint32 // the last distances
 }
 
 // tables give the last position that had each hash.
@@ -100,12 +100,16 @@ func visit(table *[1 << hashBits]int32, word uint64, at int) uint16 {
 }
 
 // parse finds the matches in text[from:to], which is followed by textPadding at least.
-func (m *matcher) parse(text []byte, from, to int) []sequence {
+func (m *matcher) parse(text []byte, from, to int) *tokens {
 	m.survey(text, from, to)
-	sequences, commas, links := m.sequences[:0], m.commas, m.links
+	m.tokens.reset()
+	commas, links := m.commas[:len(m.commas)+lookAhead], m.links
+	for i := len(m.commas); i < len(commas); i++ {
+		commas[i] = uint32(to)
+	}
 	coded, next := from, 0
 	for at := max(from, 1); at < to; {
-		for int(commas[next]) < at {
+		for next += countBelow((*[lookAhead]uint32)(commas[next:]), uint32(at)); int(commas[next]) < at; {
 			next++
 		}
 		comma, present := int(commas[next]), uint32(1)
@@ -135,16 +139,24 @@ func (m *matcher) parse(text []byte, from, to int) []sequence {
 			at = comma + 1
 			continue
 		}
-		sequences = list.Append(sequences, sequence{uint32(start - coded), uint16(end - start), uint16(distance)})
+		m.tokens.addLiterals(text, coded, start)
+		m.tokens.addMatch(end-start, distance)
 		at, coded = end, end
 		older := m.recent[1]
 		if uint32(distance) != m.recent[0] {
 			older = m.recent[0]
 		}
-		m.recent = [2]uint32{uint32(distance), older}
+		m.recent[0], m.recent[1] = uint32(distance), older
 	}
-	m.sequences = sequences
-	return sequences
+	m.tokens.addLiterals(text, coded, to)
+	return &m.tokens
+}
+
+const lookAhead = 8
+
+// countBelow counts without a branch, as a match can pass any number of commas.
+func countBelow(c *[lookAhead]uint32, at uint32) int {
+	return int((c[0]-at)>>31 + (c[1]-at)>>31 + ((c[2]-at)>>31 + (c[3]-at)>>31) + ((c[4]-at)>>31 + (c[5]-at)>>31 + ((c[6]-at)>>31 + (c[7]-at)>>31)))
 }
 
 // extend returns the first position from at on that differs from the one a

@@ -39,6 +39,9 @@ func Space(b []byte, i int) int {
 }
 
 func spaceRun(b []byte, i int) int {
+	if i+1 < len(b) && b[i] == ' ' && b[i+1] > ' ' {
+		return i + 1
+	}
 	for i < len(b) {
 		if c := b[i]; c != ' ' && c != '\n' && c != '\t' && c != '\r' {
 			break
@@ -196,6 +199,16 @@ func Key(b []byte, i int) (keyEnd, value int, status Status) {
 
 // Value scans the value that starts at i.
 func Value(b []byte, i int) (int, Status) {
+	switch {
+	case i < len(b) && b[i] == '"':
+		return String(b, i)
+	case i < len(b) && IsDigit(b[i]):
+		return Number(b, i)
+	}
+	return anyValue(b, i)
+}
+
+func anyValue(b []byte, i int) (int, Status) {
 	var closers [MaxDepth]byte
 	depth := 0
 	for {

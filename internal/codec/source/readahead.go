@@ -19,6 +19,8 @@ type chunk struct {
 const (
 	chunksAhead    = 4
 	chunkAheadSize = 512 << 10
+	// A chunk has this much room on each side of its text, for Borrow.
+	chunkMargin = 16 << 10
 )
 
 // NewReadAhead starts reading. The caller closes it.
@@ -43,16 +45,17 @@ func (r *ReadAhead) run(stream io.Reader) {
 			return
 		case c := <-r.empty:
 			if c.buf == nil {
-				c.buf = make([]byte, chunkAheadSize)
+				c.buf = make([]byte, chunkAheadSize+2*chunkMargin)
 			}
+			text := c.buf[chunkMargin:][:chunkAheadSize]
 			var size int
 			var err error
-			for size < len(c.buf) && err == nil {
+			for size < len(text) && err == nil {
 				var n int
-				n, err = stream.Read(c.buf[size:])
+				n, err = stream.Read(text[size:])
 				size += n
 			}
-			c.unread, c.err = c.buf[:size], err
+			c.unread, c.err = text[:size], err
 			r.full <- c
 			if err != nil {
 				return
@@ -73,6 +76,21 @@ func (r *ReadAhead) Read(p []byte) (int, error) {
 	n := copy(p, r.current.unread)
 	r.current.unread = r.current.unread[n:]
 	return n, nil
+}
+
+// Borrow is a Read that saves the copy. It returns prefix and then the next bytes,
+// with kilobytes of capacity to spare. The caller may change them all, until the
+// next call of any method. It returns nil if Read must be used instead.
+func (r *ReadAhead) Borrow(prefix []byte) []byte {
+	if len(r.current.unread) > 0 || r.current.err != nil || len(prefix) > chunkMargin {
+		return nil
+	}
+	next := <-r.full
+	text := next.buf[chunkMargin-len(prefix) : chunkMargin+len(next.unread)]
+	copy(text, prefix) // which may lie in the present chunk
+	r.empty <- r.current
+	r.current, next.unread = next, nil
+	return text
 }
 
 // Close returns once the stream is no longer being read.

@@ -98,11 +98,15 @@ type eventWriter struct {
 	started    bool
 	separator  []byte // what followed the event last written
 	patch      Patch
+	text       []byte       // of the page being written
+	run        untouchedRun // in text, to follow buf
+	err        error
 	joinsPairs bool // the reader gives each begin event again, as a slice or as unended
 }
 
 func (w *eventWriter) writePage(p *event.Page) error {
-	for i := range p.Rows {
+	w.text = p.Text
+	for i, span := range p.Spans {
 		e := p.Event(i)
 		w.index++
 		if w.edits.Event != nil {
@@ -113,15 +117,44 @@ func (w *eventWriter) writePage(p *event.Page) error {
 				return err
 			}
 		}
-		if !w.patch.dropped {
-			w.write(e.Text(), p.Text[p.Spans[i].End:p.Spans[i].SeparatorEnd])
+		switch isEdited := w.patch.dropped || !w.patch.isEmpty(); {
+		case !isEdited && w.run.continuesWith(span, p.Text):
+			w.run.End, w.run.SeparatorEnd = span.End, span.SeparatorEnd
+			continue
+		case !isEdited:
+			w.write(nil, nil)
+			w.run = untouchedRun(span)
+		case !w.patch.dropped:
+			w.write(e.Text(), p.Text[span.End:span.SeparatorEnd])
 		}
 		w.patch.Reset()
 	}
+	w.endRun()
 	return w.flush()
 }
 
+// An untouchedRun is neighbouring events that are written as they stand, in one piece.
+type untouchedRun event.TextSpan
+
+func (r untouchedRun) continuesWith(next event.TextSpan, text []byte) bool {
+	return r.End > 0 && r.SeparatorEnd == next.Start && r.End < next.Start && text[r.End] == ','
+}
+
+func (w *eventWriter) endRun() {
+	const worthAWrite = 4 << 10
+	if w.run.End == 0 {
+		return
+	}
+	if text := w.text[w.run.Start:w.run.End]; len(text) < worthAWrite {
+		w.buf = append(w.buf, text...)
+	} else if w.flush() == nil {
+		_, w.err = w.out.Write(text)
+	}
+	w.separator, w.run = append(w.separator[:0], w.text[w.run.End:w.run.SeparatorEnd]...), untouchedRun{}
+}
+
 func (w *eventWriter) write(json, separator []byte) {
+	w.endRun()
 	switch {
 	case !w.started:
 	case bytes.IndexByte(w.separator, ',') >= 0:
@@ -134,7 +167,9 @@ func (w *eventWriter) write(json, separator []byte) {
 }
 
 func (w *eventWriter) flush() error {
-	_, err := w.out.Write(w.buf)
+	if w.err == nil {
+		_, w.err = w.out.Write(w.buf)
+	}
 	w.buf = w.buf[:0]
-	return err
+	return w.err
 }

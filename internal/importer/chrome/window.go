@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
+	"github.com/kinetrace/kinetrace/internal/codec/source"
 )
 
 const (
@@ -20,7 +21,8 @@ const (
 type window struct {
 	ctx    context.Context
 	reader io.Reader
-	buf    []byte
+	buf    []byte // in room, unless it is borrowed from reader
+	room   []byte
 	pos    int   // the first byte not yet consumed
 	base   int64 // the offset of buf[0] in the stream
 	eof    bool
@@ -29,10 +31,10 @@ type window struct {
 
 // reset points the window at a stream whose next byte is at offset.
 func (w *window) reset(ctx context.Context, reader io.Reader, offset int64) {
-	if cap(w.buf) == 0 {
-		w.buf = make([]byte, 0, windowSize+windowPadding)
+	if w.room == nil {
+		w.room = make([]byte, windowSize+windowPadding)
 	}
-	*w = window{ctx: ctx, reader: reader, buf: w.buf[:0], base: offset}
+	*w = window{ctx: ctx, reader: reader, buf: w.room[:0], room: w.room, base: offset}
 	clear(w.padded())
 }
 
@@ -51,14 +53,24 @@ func (w *window) fill() bool {
 		w.eof = true
 		return false
 	}
-	rest, room := w.rest(), w.buf[:cap(w.buf)]
-	if need := 2*len(rest) + windowPadding; need > len(room) {
-		room = make([]byte, need)
-	}
-	kept := copy(room, rest)
+	rest := w.rest()
 	w.base, w.pos = w.offset(), 0
+	ahead, isAhead := w.reader.(*source.ReadAhead)
+	if isAhead {
+		if text := ahead.Borrow(rest); text != nil {
+			w.buf = text
+			clear(w.padded()[len(text):])
+			return len(text) > len(rest) || w.fill()
+		}
+	}
+	if need := 2*len(rest) + windowPadding; need > len(w.room) {
+		w.room = make([]byte, need)
+	}
+	room := w.room
+	kept := copy(room, rest)
 	size, want := kept, max(windowSize, 2*kept)
-	for size < want && !w.eof {
+	// Stopping after a short read lets the next fill borrow again.
+	for size < want && !w.eof && (size <= 2*kept || !isAhead) {
 		n, err := w.reader.Read(room[size:want])
 		size += n
 		w.eof = err != nil
