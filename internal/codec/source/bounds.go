@@ -70,7 +70,7 @@ func (b *Bounds) locate(path string) (folder, inside string, err error) {
 	resolved, err := realPath(path)
 	if err != nil {
 		// Why it failed may be told only if it failed within the bounds.
-		parent, _ := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+		parent, _ := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
 		if parent == "" {
 			parent = "."
 		}
