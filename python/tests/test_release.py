@@ -82,11 +82,11 @@ def check_main_job(binary: Path | str, **options: Any) -> None:
     assert "findings" in json.loads(output(binary, "summary", "job", "--format", "json", **options))["tables"]
     assert "simulated" in output(binary, "demo", **options).lower()
     predicted = json.loads(
-        output(binary, "what-if", "job", "--scale=kernel:gemm=0.5", "--format=json", **options)
+        output(binary, "what-if", "job", "--scale=kernel:gemm=3", "--format=json", **options)
     )
     (total,) = predicted["tables"]["total"]
-    assert total["gain_us"] > 0
-    assert ask_mcp(binary, "what_if", {"path": "job", "scale": ["kernel:gemm=0.5"]}, options)["total"] == [
+    assert total["predicted_us"] == pytest.approx(300, abs=10)  # one kernel after another
+    assert ask_mcp(binary, "what_if", {"path": "job", "scale": ["kernel:gemm=3"]}, options)["total"] == [
         total
     ]
 
