@@ -21,6 +21,7 @@ type Job struct {
 	options      index.Options
 	keep         bool // its traces, for Revisit
 	microbatches bool // as in OpenOptions
+	byPath       func() map[string]source.File
 	// sources is lazy, since a job that comes from shards seldom needs them.
 	sources func() (*graphSources, error)
 }
@@ -84,7 +85,14 @@ func (s *Session) newJob(ctx context.Context, files *job.Job, input Input) (*Job
 	if err != nil {
 		return nil, err
 	}
-	return &Job{Job: files, session: s, input: input, options: options, sources: sync.OnceValues(func() (*graphSources, error) {
+	byPath := sync.OnceValue(func() map[string]source.File {
+		inputs := map[string]source.File{}
+		for _, file := range slices.Backward(files.Inputs()) {
+			inputs[file.Path] = file
+		}
+		return inputs
+	})
+	return &Job{Job: files, session: s, input: input, options: options, byPath: byPath, sources: sync.OnceValues(func() (*graphSources, error) {
 		return s.openGraphSources(ctx, input, files)
 	})}, nil
 }
@@ -138,9 +146,7 @@ func (j *Job) FileNumbers() map[string]int {
 }
 
 // file returns the job's file at path, which must be one of them.
-func (j *Job) file(path string) source.File {
-	return j.Inputs()[slices.IndexFunc(j.Inputs(), func(f source.File) bool { return f.Path == path })]
-}
+func (j *Job) file(path string) source.File { return j.byPath()[path] }
 
 // Revisit calls visit with the index of the trace at each of paths, one after
 // the other. It passes over a trace that can no longer be read.

@@ -76,14 +76,16 @@ func Summarise(x *index.Index, options Options) Summary {
 	if len(steps) == 0 {
 		return summary
 	}
-	summary.Passes = measurePasses(x, &choice)
 	devices := x.Devices
 	if len(devices) == 0 {
 		devices = []index.Device{{ID: Host, Span: interval.Interval{Start: steps[0].Window.Start, End: steps[len(steps)-1].Window.End}}}
 	}
-	for _, device := range devices {
-		summary.Accounts = append(summary.Accounts, account(x, device, steps, !choice.IsAll()))
+	summary.Accounts = make([]Account, len(devices))
+	tasks := []func(){func() { summary.Passes = measurePasses(x, &choice) }}
+	for i, device := range devices {
+		tasks = append(tasks, func() { summary.Accounts[i] = account(x, device, steps, !choice.IsAll()) })
 	}
+	x.Trace.Together(tasks...)
 	return summary
 }
 

@@ -22,15 +22,20 @@ func Merge(traces []pertrace.Result[Summary]) (merged []RankAccount) {
 		device int64
 	}
 	places := map[key]int{}
+	var charges []map[Charge]int64 // for each of merged
 	for _, t := range traces {
 		for _, a := range t.Value.Accounts {
 			at, seen := places[key{t.Rank, a.Device}]
 			if !seen {
 				at, merged = len(merged), append(merged, RankAccount{t.Rank, Account{Device: a.Device}})
-				places[key{t.Rank, a.Device}] = at
+				places[key{t.Rank, a.Device}], charges = at, append(charges, map[Charge]int64{})
 			}
 			merged[at].add(a)
+			addCharges(charges[at], a.Charges)
 		}
+	}
+	for at := range merged {
+		merged[at].Charges = sortedCharges(charges[at])
 	}
 	slices.SortFunc(merged, func(a, b RankAccount) int {
 		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Device, b.Device))
@@ -38,6 +43,7 @@ func Merge(traces []pertrace.Result[Summary]) (merged []RankAccount) {
 	return merged
 }
 
+// add takes in all but the charges.
 func (a *Account) add(other Account) {
 	a.Total.Add(other.Total)
 	a.Between.Add(other.Between)
@@ -54,10 +60,6 @@ func (a *Account) add(other Account) {
 		a.Copies = addCopies(a.Copies, c)
 	}
 	sortCopies(a.Copies)
-	times := map[Charge]int64{}
-	addCharges(times, a.Charges)
-	addCharges(times, other.Charges)
-	a.Charges = sortedCharges(times)
 }
 
 // rankedCauses returns the causes of p's idle time, largest first.

@@ -43,10 +43,12 @@ func gatherRanks(traces []pertrace.Result[Summary]) (ranks []*rank) {
 	for _, t := range pertrace.WithSteps(traces, func(s Summary) index.StepSource { return s.Source }) {
 		counted[t.Meta] = true
 	}
+	var rounds map[int]int // by step number
 	for i := range traces {
 		c := &traces[i]
 		if i == 0 || traces[i-1].Rank != c.Rank {
 			ranks = append(ranks, &rank{id: c.Rank, all: map[stepKey]rankStep{}})
+			rounds = map[int]int{}
 		}
 		r := ranks[len(ranks)-1]
 		r.traces = traces[i-len(r.traces) : i+1]
@@ -55,11 +57,8 @@ func gatherRanks(traces []pertrace.Result[Summary]) (ranks []*rank) {
 		}
 		for s := range c.Value.Steps {
 			if step := &c.Value.Steps[s]; !step.Partial {
-				key := stepKey{number: step.Number}
-				for r.all[key].Step != nil {
-					key.round++
-				}
-				r.all[key] = rankStep{step, &c.Value}
+				r.all[stepKey{rounds[step.Number], step.Number}] = rankStep{step, &c.Value}
+				rounds[step.Number]++
 			}
 		}
 	}

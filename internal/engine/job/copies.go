@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/codec/source"
@@ -38,18 +39,45 @@ type repeat struct{ trace, of *recording }
 func chooseCycles(traces []*recording) (cycles []*recording, repeats []repeat) {
 	slices.SortStableFunc(traces, preferred)
 	originals := map[*recording]*recording{} // of the annotated copies among cycles
+	stretchOf, count := divideTime(traces)
+	chosen := make([][]*recording, count) // by stretch
 	for _, t := range traces {
-		switch at := slices.IndexFunc(cycles, t.covers); {
+		rivals := chosen[stretchOf[t]]
+		switch at := slices.IndexFunc(rivals, t.covers); {
 		case at < 0:
-			cycles = append(cycles, t)
-		case originals[cycles[at]] == nil && t.isAnnotationOf(cycles[at]):
-			originals[t], cycles[at] = cycles[at], t
+			chosen[stretchOf[t]] = append(rivals, t)
+		case originals[rivals[at]] == nil && t.isAnnotationOf(rivals[at]):
+			originals[t], rivals[at] = rivals[at], t
 		default:
-			repeats = append(repeats, repeat{t, cycles[at]})
+			repeats = append(repeats, repeat{t, rivals[at]})
 		}
 	}
-	slices.SortStableFunc(cycles, func(a, b *recording) int { return cmp.Compare(a.span.Start, b.span.Start) })
+	cycles = slices.Concat(chosen...)
+	slices.SortStableFunc(cycles, byStart)
 	return cycles, repeats
+}
+
+func byStart(a, b *recording) int { return cmp.Compare(a.span.Start, b.span.Start) }
+
+// divideTime numbers stretches of time so that only traces of one stretch can overlap.
+// Of two that do, one has its middle within the other.
+func divideTime(traces []*recording) (stretchOf map[*recording]int, count int) {
+	traces = slices.SortedFunc(slices.Values(traces), byStart)
+	middle := func(t *recording) int64 { return t.span.Start + t.span.Length()/2 }
+	firstMiddle, least := make([]int64, len(traces)), int64(math.MaxInt64) // from each trace on
+	for i, t := range slices.Backward(traces) {
+		least = min(least, middle(t))
+		firstMiddle[i] = least
+	}
+	stretchOf = make(map[*recording]int, len(traces))
+	lastMiddle, lastEnd := int64(math.MinInt64), int64(math.MinInt64)
+	for i, t := range traces {
+		if lastMiddle < t.span.Start && lastEnd < firstMiddle[i] {
+			count++
+		}
+		stretchOf[t], lastMiddle, lastEnd = count-1, max(lastMiddle, middle(t)), max(lastEnd, t.span.End)
+	}
+	return stretchOf, count
 }
 
 // preferred puts first the trace that is nearest to what the profiler wrote.

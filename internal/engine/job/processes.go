@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
@@ -10,8 +11,12 @@ import (
 // A process is the traces that one OS process recorded, and their copies.
 type process struct {
 	traces []*recording // by start
-	span   interval.Interval
-	pid    int64 // 0 if unknown
+	order  int          // of its first trace among all, by start
+	// While traces are added: those that a later one may overlap, and the one that ends last.
+	open []*recording
+	last *recording
+	span interval.Interval
+	pid  int64 // 0 if unknown
 	// These are the first known values among the traces.
 	host                 string
 	label, stated, world int
@@ -24,19 +29,15 @@ type process struct {
 func groupByProcess(traces []*recording) (processes []*process) {
 	inheritBaseTimes(traces)
 	inheritPids(traces)
-	byStart := slices.Clone(traces)
-	slices.SortStableFunc(byStart, func(a, b *recording) int { return cmp.Compare(a.span.Start, b.span.Start) })
-	byPid, owners := map[int64][]*process{}, map[*recording]*process{}
-	for _, t := range byStart {
-		candidates := byPid[t.pid]
-		at := owner(candidates, t)
-		if at < 0 {
-			at = len(candidates)
-			candidates = append(candidates, &process{pid: t.pid, span: t.span, label: NoRank, stated: NoRank, rank: NoRank})
-			byPid[t.pid] = candidates
+	known, owners := namesakes{}, map[*recording]*process{}
+	for i, t := range slices.SortedStableFunc(slices.Values(traces), byStart) {
+		p := owner(known.of(t), t)
+		if p == nil {
+			p = &process{order: i, pid: t.pid, span: t.span, last: t, label: NoRank, stated: NoRank, rank: NoRank}
+			known.add(p, t.label)
 		}
-		candidates[at].add(t)
-		owners[t] = candidates[at]
+		p.add(t)
+		owners[t] = p
 	}
 	listed := map[*process]bool{}
 	for _, t := range traces {
@@ -45,6 +46,28 @@ func groupByProcess(traces []*recording) (processes []*process) {
 		}
 	}
 	return processes
+}
+
+// namesakes holds the processes by pid, and by the label of their first traces.
+// In containers, thousands of ranks can have one pid.
+type namesakes map[int64]map[int][]*process
+
+func (n namesakes) add(p *process, label int) {
+	if n[p.pid] == nil {
+		n[p.pid] = map[int][]*process{}
+	}
+	n[p.pid][label] = append(n[p.pid][label], p)
+}
+
+// of returns the processes that may have recorded a trace, oldest first.
+func (n namesakes) of(t *recording) []*process {
+	byLabel := n[t.pid]
+	found := slices.Concat(byLabel[NoRank], byLabel[t.label])
+	if t.label == NoRank {
+		found = slices.Concat(slices.Collect(maps.Values(byLabel))...)
+	}
+	slices.SortFunc(found, func(a, b *process) int { return cmp.Compare(a.order, b.order) })
+	return found
 }
 
 // inheritBaseTimes puts on the wall clock the traces that have lost their base
@@ -81,28 +104,24 @@ func inheritPids(traces []*recording) {
 }
 
 // owner returns which of the processes with its pid recorded a trace that starts
-// no earlier than theirs, or -1. A copy of it counts before an earlier cycle.
-func owner(processes []*process, t *recording) int {
-	continued := -1
-	for i, p := range processes {
+// no earlier than theirs, or nil. A copy of it counts before an earlier cycle.
+func owner(processes []*process, t *recording) (continued *process) {
+	for _, p := range processes {
 		if conflict(p.label, t.label, NoRank) || conflict(p.stated, t.stated, NoRank) || conflict(p.world, t.world, 0) || conflict(p.host, t.host, "") {
 			continue
 		}
-		last, overlaps := p.traces[0], false
-		for _, other := range p.traces {
+		overlaps := false
+		for _, other := range p.open {
 			if overlap(other.span, t.span) {
 				if sameRecording(other, t) {
-					return i
+					return p
 				}
 				overlaps = true
 			}
-			if other.span.End > last.span.End {
-				last = other
-			}
 		}
 		// Of the runs in one container, the latest is the one that can go on.
-		if !overlaps && continues(last, t) && (continued < 0 || p.span.Start > processes[continued].span.End) {
-			continued = i
+		if !overlaps && continues(p.last, t) && (continued == nil || p.span.Start > continued.span.End) {
+			continued = p
 		}
 	}
 	return continued
@@ -113,6 +132,10 @@ func conflict[T comparable](a, b, unknown T) bool { return a != b && a != unknow
 
 func (p *process) add(t *recording) {
 	p.traces, p.span.End = append(p.traces, t), max(p.span.End, t.span.End)
+	p.open = append(slices.DeleteFunc(p.open, func(other *recording) bool { return other.span.End < t.span.Start }), t)
+	if t.span.End > p.last.span.End {
+		p.last = t
+	}
 	p.host, p.world = cmp.Or(p.host, t.host), cmp.Or(p.world, t.world)
 	p.label, p.stated = max(p.label, t.label), max(p.stated, t.stated)
 }
