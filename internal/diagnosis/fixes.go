@@ -139,12 +139,10 @@ const mostCombined = 4
 
 // addCombinations adds the combinations of the largest fixes. Which fixes become
 // findings is known only once the job is replayed, and by then the trace is gone.
-func addCombinations(changes map[string]replay.Change, fixes []*fix, graph *replay.Graph) {
+func addCombinations(x *index.Index, changes map[string]replay.Change, fixes []*fix, graph *replay.Graph) {
 	promise := make([]float64, len(fixes)) // in multiples of what makes a finding
 	if len(fixes) > mostCombined {
-		for i, f := range fixes {
-			promise[i] = float64(graph.Estimate(f.change)) / f.minShare
-		}
+		x.Trace.Each(len(fixes), func(i int) { promise[i] = float64(graph.Estimate(fixes[i].change)) / fixes[i].minShare })
 	}
 	largest := list.Top(promise, mostCombined, func(a, b *float64) int { return cmp.Compare(*b, *a) })
 	slices.Sort(largest)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
@@ -100,7 +101,7 @@ func (p *pass) inOps(chain index.ThreadID) interval.Set {
 // takeHostTime gives a fix what its rule claims of the time that is still free.
 func (p *pass) takeHostTime(f *fix, free threadTimes) {
 	claims := f.host(p)
-	slices.SortStableFunc(claims, func(a, b hostClaim) int { return cmp.Compare(a.Start, b.Start) })
+	list.SortRuns(claims, func(a, b *hostClaim) int { return cmp.Compare(a.Start, b.Start) })
 	f.taken = threadTimes{}
 	for _, c := range claims {
 		thread := p.ChainThread(c.thread)

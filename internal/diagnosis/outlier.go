@@ -55,7 +55,7 @@ var outlierStep = rule{
 		var batches list.Tally[index.Likeness, []index.Step]
 		for _, s := range p.steps {
 			steps := batches.Row(s.Info().Likeness(), nil)
-			*steps = append(*steps, s)
+			*steps = list.Append(*steps, s)
 		}
 		firstLaunches := sync.OnceValue(p.firstLaunches)
 		for _, steps := range batches.Rows {

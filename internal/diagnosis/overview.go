@@ -111,7 +111,7 @@ func (j *job) spreads() (spreads []Spread) {
 	for _, phase := range slices.Sorted(maps.Keys(phases)) {
 		steps := slices.Collect(maps.Values(phases[phase]))
 		times := stats.Of(slices.Concat(steps...), (*rankStep).time)
-		var infos []index.StepInfo
+		infos := make([]index.StepInfo, 0, len(times))
 		for _, s := range slices.Concat(steps...) {
 			infos = append(infos, s.StepInfo)
 		}

@@ -41,6 +41,18 @@ type pass struct {
 }
 
 func newPass(x *index.Index, options Options) *pass {
+	var p *pass
+	var roofs *roofline.Analysis
+	x.Trace.Together(func() { roofs = analyseRoofs(x, options, options.Steps) }, func() { p = withoutSteps(x, options) })
+	return p.withSteps(options.Steps, roofs)
+}
+
+func analyseRoofs(x *index.Index, options Options, steps []int) *roofline.Analysis {
+	return roofline.Analyse(x, roofline.Options{Steps: steps, Overrides: options.Peaks})
+}
+
+// withoutSteps returns the part of a pass that does not depend on the steps.
+func withoutSteps(x *index.Index, options Options) *pass {
 	p := &pass{
 		Index: x, graph: depgraph.Of(x), options: options, busy: make(interval.Set, 0, len(x.Work)),
 		inherited: make([]event.Traits, len(x.Nodes)), answers: map[index.NodeID]int{},
@@ -55,7 +67,7 @@ func newPass(x *index.Index, options Options) *pass {
 		p.gpu = x.Trace.Meta().GPU(x.Devices[0].ID)
 	}
 	p.pauses, p.fusions, p.sought, p.isQuantised = p.findPauses(), p.findFusions(), p.findSought(), p.servesQuantised()
-	return p.narrowed(options.Steps)
+	return p
 }
 
 // byKernelName returns a function that asks about each name of work only once.
@@ -74,11 +86,15 @@ func byKernelName[T any](x *index.Index, ask func(string) T) func(index.WorkID) 
 
 // narrowed returns a pass over the steps with some numbers, or all.
 func (p *pass) narrowed(numbers []int) *pass {
+	return p.withSteps(numbers, analyseRoofs(p.Index, p.options, numbers))
+}
+
+func (p *pass) withSteps(numbers []int, roofs *roofline.Analysis) *pass {
 	n := *p
 	n.options.Steps, n.covered, n.time, n.exposed = numbers, make([]bool, len(p.Steps)), 0, 0
-	n.roofline = roofline.Analyse(p.Index, roofline.Options{Steps: numbers, Overrides: p.options.Peaks})
+	n.roofline = roofs
 	choice := p.ChooseSteps(numbers)
-	n.steps = nil
+	n.steps = make([]index.Step, 0, choice.Covered)
 	for _, id := range p.CoveredSteps(&choice) {
 		step := p.Steps[id]
 		n.steps, n.covered[id] = append(n.steps, step), true

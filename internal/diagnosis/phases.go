@@ -17,7 +17,8 @@ import (
 // stepsByPhase returns the numbers of the chosen steps that averages cover.
 func stepsByPhase(x *index.Index, numbers []int) map[event.BatchPhase][]int {
 	choice, byPhase := x.ChooseSteps(numbers), map[event.BatchPhase][]int{}
-	for _, s := range index.AveragedSteps(choice.Chosen(x.Steps), index.Step.Info) {
+	for _, id := range x.CoveredSteps(&choice) {
+		s := &x.Steps[id]
 		byPhase[s.Batch.Phase] = append(byPhase[s.Batch.Phase], s.Number)
 	}
 	for phase, steps := range byPhase {

@@ -11,6 +11,7 @@ import (
 	"encoding/gob"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/breakdown"
 	"github.com/kinetrace/kinetrace/internal/analysis/criticalpath"
@@ -102,22 +103,18 @@ func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed
 		Stacks:    slices.ContainsFunc(x.Nodes, func(n index.Node) bool { return n.Kind == event.Python }),
 	}
 	byPhase := stepsByPhase(x, options.Steps)
-	var whole *pass
+	whole := sync.OnceValue(func() *pass { return newPass(x, options) })
 	x.Trace.Together(
-		func() { s.Stragglers = stragglers.Summarise(x) },
-		func() {
-			whole = newPass(x, options)
-			s.Arithmetic = whole.arithmetic()
-		},
+		func() { s.StepsSummary, kept = summariseSteps(x, options.Steps, whole, len(byPhase) < 2) },
 		func() { s.Health = health.SummariseIndexed(x, health.Options{}) },
 		func() { s.Leak, s.NarrowCollectives = findLeak(x, options), hasNarrowCollectives(x) },
+		func() { s.Stragglers = stragglers.Summarise(x) },
 	)
-	s.GPU, s.Collectives = whole.gpu.Name, s.Stragglers.Comm
-	s.StepsSummary, kept = whole.summarise(len(byPhase) < 2)
+	s.GPU, s.Collectives, s.Arithmetic = whole().gpu.Name, s.Stragglers.Comm, whole().arithmetic()
 	for _, phase := range slices.Sorted(maps.Keys(byPhase)) {
 		steps := &s.StepsSummary
 		if len(byPhase) > 1 {
-			ofPhase, replayed := whole.narrowed(byPhase[phase]).summarise(true)
+			ofPhase, replayed := summariseSteps(x, byPhase[phase], func() *pass { return whole().narrowed(byPhase[phase]) }, true)
 			s.Phases, kept.Remedies.fixes = append(s.Phases, ofPhase), append(kept.Remedies.fixes, replayed.Remedies.fixes...)
 			steps = &s.Phases[len(s.Phases)-1]
 		}
@@ -128,29 +125,29 @@ func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed
 	return s, kept
 }
 
-func (p *pass) summarise(withFixes bool) (StepsSummary, Replayed) {
-	x, steps := p.Index, p.options.Steps
-	s := StepsSummary{HostNotJudged: p.hostNotJudged, Shapes: p.roofline.MostRecoverable(keptShapes), Launches: p.countLaunches(), Makeup: p.makeup()}
-	s.Unlinked = p.lacksLaunches() && x.StepSource != index.WholeTrace
+// summariseSteps starts with the longest chain of work: the pass, its fixes, and their sites.
+func summariseSteps(x *index.Index, steps []int, makePass func() *pass, withFixes bool) (s StepsSummary, _ Replayed) {
 	var fixes []*fix
-	var graph *replay.Graph
+	graph := sync.OnceValue(func() *replay.Graph { return replay.Build(x, steps) })
 	x.Trace.Together(
 		func() {
+			p := makePass()
+			s.HostNotJudged, s.Shapes, s.Launches, s.Makeup = p.hostNotJudged, p.roofline.MostRecoverable(keptShapes), p.countLaunches(), p.makeup()
+			s.Unlinked = p.lacksLaunches() && x.StepSource != index.WholeTrace
 			if withFixes {
 				fixes = p.findFixes()
 			}
+			x.Trace.Together(func() { s.followPath(p, fixes) }, func() {
+				changes := changesOf(fixes)
+				addCombinations(x, changes, fixes, graph())
+				s.Replay = graph().Contract(changes)
+			})
 		},
-		func() { graph = replay.Build(x, steps) },
+		func() { graph() },
 		func() { s.Breakdown = breakdown.Summarise(x, breakdown.Options{Steps: steps}) },
-	)
-	changes := changesOf(fixes)
-	addCombinations(changes, fixes, graph)
-	x.Trace.Together(
-		func() { s.Replay = graph.Contract(changes) },
-		func() { s.followPath(p, fixes) },
 		func() { s.AllocatorCalls = memory.AllocatorCalls(x, steps) },
 	)
-	return s, Replayed{graph, Remedies{fixes}}
+	return s, Replayed{graph(), Remedies{fixes}}
 }
 
 // followPath finds the critical path, and each fix's sites.

@@ -16,6 +16,7 @@ import (
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
+	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
 	"github.com/kinetrace/kinetrace/internal/model/replay"
@@ -161,8 +162,10 @@ func (r *Stragglers) run(ctx context.Context, s *Session) (*table.Report, error)
 		replay replay.Summary
 	}
 	return analyse(ctx, s, r.Input, Analysis[summary]{
-		Summarise: func(x *index.Index) summary {
-			return summary{stragglers.Summarise(x), replay.Build(x, r.Steps).Contract(nil)}
+		Summarise: func(x *index.Index) (s summary) {
+			depgraph.Of(x) // on all cores, before both wait for it
+			x.Trace.Together(func() { s.ranks = stragglers.Summarise(x) }, func() { s.replay = replay.Build(x, r.Steps).Contract(nil) })
+			return s
 		},
 		Stored: func(s *Summaries) summary { return summary{s.Diagnosis.Stragglers, s.Diagnosis.Replay} },
 	}, func(all *Summarised[summary]) (*table.Report, error) {

@@ -128,9 +128,14 @@ func (r *CriticalPath) addSegments(ctx context.Context, j *Job, all *Summarised[
 	if err != nil {
 		return err
 	}
+	byPath := map[string]criticalpath.Summary{}
 	for _, d := range detailed.Files {
-		at := slices.IndexFunc(all.Traces, func(c pertrace.Result[criticalpath.Summary]) bool { return c.Meta.Path == d.Meta.Path })
-		all.Traces[at].Value = d.Value
+		byPath[d.Meta.Path] = d.Value
+	}
+	for i, t := range all.Traces {
+		if value, found := byPath[t.Meta.Path]; found {
+			all.Traces[i].Value = value
+		}
 	}
 	return nil
 }

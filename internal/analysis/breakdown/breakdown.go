@@ -72,7 +72,10 @@ func (a *Account) UsualSteps() (sum depgraph.Parts, count int) {
 func Summarise(x *index.Index, options Options) Summary {
 	choice := x.ChooseSteps(options.Steps)
 	summary := Summary{StepSource: x.StepSource, Chosen: choice.StepCount, Warnings: depgraph.Of(x).Warnings}
-	steps := choice.Chosen(x.Steps)
+	steps := x.Steps
+	if !choice.IsAll() {
+		steps = choice.Chosen(steps)
+	}
 	if len(steps) == 0 {
 		return summary
 	}
@@ -107,8 +110,12 @@ func account(x *index.Index, device index.Device, steps []index.Step, stepsOnly 
 				charges.add(s)
 				also(s)
 			})
-			parts.Add(sum)
 			a.Total.Add(sum)
+			if parts.Length == 0 {
+				*parts = sum // which spares each step a second map
+			} else {
+				parts.Add(sum)
+			}
 		}
 		for _, rest := range scope.Gaps(span) {
 			parts.Add(split.Sum(rest, also))

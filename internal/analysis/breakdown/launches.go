@@ -1,9 +1,10 @@
 package breakdown
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
@@ -53,7 +54,7 @@ func (l *Launches) measureQueue(x *index.Index, work []index.WorkID, scope inter
 			joins, leaves = append(joins, x.Nodes[w.Launch].Start), append(leaves, w.Start)
 		}
 	}
-	slices.Sort(joins)
+	list.SortRuns(joins, func(a, b *int64) int { return cmp.Compare(*a, *b) })
 	l.EmptyTime = scope.Length()
 	var depth, since int64
 	for len(leaves) > 0 {

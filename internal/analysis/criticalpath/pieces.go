@@ -132,7 +132,8 @@ func (c *cutter) endStep(tree *depgraph.PathTree) {
 	for _, b := range tree.Branches[1:] {
 		c.firsts = append(c.firsts, len(c.List))
 		for segment := range depgraph.Of(c.x).Segments(b) {
-			c.add(&segment)
+			nameID, name := segment.NameWithID(c.x)
+			c.add(&segment, nameID, name)
 		}
 	}
 	c.firsts = append(c.firsts, len(c.List))
@@ -160,8 +161,7 @@ func (c *cutter) endStep(tree *depgraph.PathTree) {
 }
 
 // add takes the next segment of the branch in hand.
-func (c *cutter) add(segment *depgraph.Segment) {
-	nameID, name := segment.NameWithID(c.x)
+func (c *cutter) add(segment *depgraph.Segment, nameID int, name string) {
 	run := Run{segment.Interval, Label{segment.Cause, name}, segment.Inferred}
 	label, call := c.labels.PositionBy(nameID, run.Label, 0), c.calls.find(c.x, segment)
 	c.labels.Rows[label] += run.Length()

@@ -77,18 +77,20 @@ func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 	graph := depgraph.Of(x)
 	s := Summary{StepSource: x.StepSource, Collectives: collectives, Warnings: graph.Warnings}
 	choice := x.ChooseSteps(options.Steps)
-	s.Chosen = choice.StepCount
-	steps, tree := choice.Chosen(x.Steps), graph.NewPathTree()
-	usual := index.AveragedSteps(steps, index.Step.Info)
+	s.Chosen, s.Steps = choice.StepCount, slices.Grow(s.Steps, choice.Covered)
+	tree, usual := graph.NewPathTree(), x.CoveredSteps(&choice)
 	var names list.Tally[Label, int64]
 	var pieces *cutter
 	if len(collectives.Calls) > 0 {
 		pieces = newCutter(x, collectives.Calls, options.Detail)
 	}
-	for _, step := range steps {
-		var classes list.Tally[depgraph.Cause, int64]
+	for id, step := range x.Steps {
+		if !choice.Has(index.StepID(id)) {
+			continue
+		}
+		var classes depgraph.CauseTimes
 		path := Step{StepInfo: step.Info()}
-		path.Averaged = len(usual) > 0 && usual[0].Host == step.Host
+		path.Averaged = len(usual) > 0 && usual[0] == index.StepID(id)
 		if path.Averaged {
 			usual = usual[1:]
 			s.Averaged++
@@ -101,7 +103,7 @@ func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 		for segment := range graph.Segments(tree.Branches[0]) {
 			nameID, name := segment.NameWithID(x)
 			run := Run{segment.Interval, Label{segment.Cause, name}, segment.Inferred}
-			*classes.Row(run.Class, 0) += run.Length()
+			classes.Add(run.Class, run.Length())
 			if run.Inferred {
 				path.Inferred++
 			}
@@ -112,7 +114,7 @@ func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 				options.Visit(segment)
 			}
 			if isCut {
-				pieces.add(&segment)
+				pieces.add(&segment, nameID, name)
 			}
 			if options.Detail {
 				path.Runs = appendRun(path.Runs, run)

@@ -43,7 +43,7 @@ type pendingWork struct{ start, launched int64 }
 
 func newAccountant(x *index.Index, places *placeCounter) *accountant {
 	a := &accountant{x: x, graph: depgraph.Of(x), places: places, pending: make([]pendingWork, 0, len(x.Work))}
-	a.split, a.eventful = a.graph.Split(x.Devices...), a.findEventful()
+	x.Trace.Together(func() { a.eventful = a.findEventful() }, func() { a.split = a.graph.Split(x.Devices...) })
 	if len(x.Devices) > 0 {
 		a.split = a.split.Coarse()
 	}
@@ -62,36 +62,45 @@ func newAccountant(x *index.Index, places *placeCounter) *accountant {
 	return a
 }
 
-func (a *accountant) account(steps []index.Step) []Step {
-	accounts := make([]Step, len(steps))
-	for i, step := range steps {
-		s := &accounts[i]
-		s.Number, s.Partial = step.Number, step.Partial
-		a.sumWindow(step.Window, &s.Account)
-		a.places.begin(step.Host.Length())
-		a.followHost(step.Host, &s.Account)
-		s.Places = a.places.take()
-	}
-	return accounts
+// account fills in each step's Account and Places.
+func (a *accountant) account(steps []index.Step, accounts []Step) {
+	a.x.Trace.Together(func() {
+		for i := range steps {
+			a.sumWindow(steps[i].Window, &accounts[i].Account)
+		}
+	}, func() {
+		for i := range steps {
+			a.places.begin(steps[i].Host.Length())
+			a.followHost(steps[i].Host, &accounts[i].Account)
+			accounts[i].Places = a.places.take()
+		}
+	})
 }
 
+// sumWindow sets all of an account but Loader and Host.
 func (a *accountant) sumWindow(window interval.Interval, account *Account) {
-	parts := a.split.Sum(window, func(s depgraph.Segment) {
+	for s := range a.split.Segments(window) {
 		switch s.Cause {
-		case depgraph.Compute, depgraph.Memcpy, depgraph.InCollective, depgraph.LostWork:
+		case depgraph.Compute:
+			account.Compute += s.Length()
+		case depgraph.Memcpy:
+			account.Copy += s.Length()
+		case depgraph.InCollective:
+			account.Comm += s.Length()
 		case depgraph.Communication:
+			account.Comm += s.Length()
 			account.Starved += a.hostBusy(interval.Interval{Start: s.Start, End: min(s.End, a.nextLaunched(s.End))})
 		case depgraph.KernelGap, depgraph.StreamWait, depgraph.HostCallback, depgraph.Stall, depgraph.NoLaunch:
 			account.Stalled += s.Length()
+		case depgraph.LostWork:
 		default:
 			account.Starved += a.hostBusy(s.Interval)
+			if s.Cause == depgraph.InOp && len(a.x.Devices) == 0 {
+				account.Compute += s.Length()
+			}
 		}
-	})
-	account.Window, account.Compute, account.Copy = parts.Length, parts.Compute, parts.ExposedMemcpy
-	account.Comm = parts.ExposedComm + parts.Causes[depgraph.InCollective]
-	if len(a.x.Devices) == 0 {
-		account.Compute = parts.Causes[depgraph.InOp]
 	}
+	account.Window = window.Length()
 	account.Idle = account.Window - account.Compute - account.Copy - account.Comm
 }
 

@@ -17,8 +17,12 @@ type kernelCounter struct {
 	// ids has, by name id and use, a position in Kernels plus one.
 	ids    [][Filling + 1]int32
 	slots  map[uint64]int // by list and kernel
+	latest []slot         // by kernel, which spares most calls the map
 	hashes map[event.Value]uint32
 }
+
+// A slot is a position in a list.
+type slot struct{ list, at int }
 
 func countKernels(x *index.Index, s *Summary, parts []index.Step) {
 	k := kernelCounter{Summary: s, parts: parts, ids: make([][Filling + 1]int32, x.Trace.NameCount()), slots: map[uint64]int{}, hashes: map[event.Value]uint32{}}
@@ -73,7 +77,7 @@ func (k *kernelCounter) add(e event.Event, use Use, step index.StepID, when inte
 	known := &k.ids[e.NameID()][use]
 	if *known == 0 {
 		k.Kernels = append(k.Kernels, Kernel{unique.Make(e.Name()).Value(), use})
-		*known = int32(len(k.Kernels))
+		*known, k.latest = int32(len(k.Kernels)), append(k.latest, slot{list: -1})
 	}
 	call := KernelUse{Kernel: *known - 1, Calls: 1, Time: when.Length(), Sizes: sizes}
 	uses := &k.Outside
@@ -88,14 +92,18 @@ func (k *kernelCounter) add(e event.Event, use Use, step index.StepID, when inte
 
 // count adds a call to a list, which has a number of its own.
 func (k *kernelCounter) count(uses *[]KernelUse, list int, call KernelUse) {
-	key := uint64(list)<<32 | uint64(call.Kernel)
-	slot, seen := k.slots[key]
-	if !seen {
-		slot = len(*uses)
-		k.slots[key] = slot
-		*uses = append(*uses, KernelUse{Kernel: call.Kernel})
+	latest := &k.latest[call.Kernel]
+	if latest.list != list {
+		key := uint64(list)<<32 | uint64(call.Kernel)
+		at, seen := k.slots[key]
+		if !seen {
+			at = len(*uses)
+			k.slots[key] = at
+			*uses = append(*uses, KernelUse{Kernel: call.Kernel})
+		}
+		*latest = slot{list, at}
 	}
-	u := &(*uses)[slot]
+	u := &(*uses)[latest.at]
 	u.Calls, u.Time, u.Sizes = u.Calls+1, u.Time+call.Time, u.Sizes+call.Sizes
 }
 

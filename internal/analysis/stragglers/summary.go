@@ -58,16 +58,33 @@ type Step struct {
 
 // Summarise reduces a trace to its Summary.
 func Summarise(x *index.Index) Summary {
-	s := Summary{Comm: comm.Summarise(x), Pipeline: pipeline.Summarise(x), HasGPU: len(x.Devices) > 0, Source: x.StepSource}
-	places, parts := newPlaceCounter(x), cutIntoParts(x, &s.Comm)
-	accountant := newAccountant(x, places)
-	s.Steps, s.Parts = accountant.account(x.Steps), accountant.account(parts)
-	s.Places = places.all
-	countKernels(x, &s, parts)
-	inputs := inputFinder{x: x, ids: map[Input]int32{}}
-	for i, step := range x.Steps {
-		s.Steps[i].Inputs = inputs.firstInputs(step)
-	}
-	s.Inputs = inputs.all
+	s := Summary{Comm: comm.Summarise(x), HasGPU: len(x.Devices) > 0, Source: x.StepSource}
+	parts := cutIntoParts(x, &s.Comm)
+	s.Steps, s.Parts = blankSteps(x.Steps), blankSteps(parts)
+	x.Trace.Together(
+		func() {
+			places := newPlaceCounter(x)
+			accountant := newAccountant(x, places)
+			accountant.account(x.Steps, s.Steps)
+			accountant.account(parts, s.Parts)
+			s.Places = places.all
+		},
+		func() { countKernels(x, &s, parts) },
+		func() {
+			inputs := inputFinder{x: x, ids: map[Input]int32{}}
+			for i, step := range x.Steps {
+				s.Steps[i].Inputs = inputs.firstInputs(step)
+			}
+			s.Inputs, s.Pipeline = inputs.all, pipeline.Summarise(x)
+		},
+	)
 	return s
+}
+
+func blankSteps(steps []index.Step) []Step {
+	blank := make([]Step, len(steps))
+	for i := range steps {
+		blank[i] = Step{Number: steps[i].Number, Partial: steps[i].Partial}
+	}
+	return blank
 }

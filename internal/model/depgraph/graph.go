@@ -47,7 +47,8 @@ type Graph struct {
 	overrides     [][]override // by thread, then time
 	skew          int64        // the greatest disagreement seen between host and device clocks
 
-	// Only a replay needs these, so they are worked out on first use.
+	// These are worked out on first use.
+	lost         func() interval.Set
 	byLaunch     func() []index.WorkID
 	otherStreams func() map[index.WorkID][]Dependency
 }
@@ -67,6 +68,7 @@ func build(x *index.Index) *Graph {
 		}
 	}
 	g.byLaunch, g.otherStreams = sync.OnceValue(g.sortByLaunch), sync.OnceValue(g.findOtherStreams)
+	g.lost = sync.OnceValue(g.lostTime)
 	var quiets []quiet
 	var early, late int64
 	x.Trace.Together(

@@ -1,6 +1,8 @@
 package depgraph
 
 import (
+	"slices"
+
 	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -49,6 +51,35 @@ const LostWork Cause = "lost_work"
 // RankWait is the part of a collective or a message that is spent waiting for the last
 // rank to arrive. One trace cannot show it, so no Segment has this cause.
 const RankWait Cause = "rank_wait"
+
+// CauseTimes adds up time by cause, and allocates nothing until it is asked for a Map.
+type CauseTimes struct {
+	count  int
+	causes [causeCount]Cause
+	times  [causeCount]int64
+}
+
+// causeCount is at least how many causes there are.
+const causeCount = 24
+
+// Add adds time to a cause.
+func (c *CauseTimes) Add(cause Cause, time int64) {
+	at := slices.Index(c.causes[:c.count], cause)
+	if at < 0 {
+		at, c.causes[c.count] = c.count, cause
+		c.count++
+	}
+	c.times[at] += time
+}
+
+// Map returns the times.
+func (c *CauseTimes) Map() map[Cause]int64 {
+	times := make(map[Cause]int64, c.count)
+	for i, cause := range c.causes[:c.count] {
+		times[cause] = c.times[i]
+	}
+	return times
+}
 
 // A Side is a group of causes.
 type Side int

@@ -47,8 +47,7 @@ func (g *Graph) Split(devices ...index.Device) *Split {
 		}
 		slices.Sort(work) // which is by start
 	}
-	s := &Split{g: g, lost: g.lostTime()}
-	compute := make([]run, 0, len(work))
+	s := &Split{g: g, lost: g.lost()}
 	var comm, copies []run
 	for _, id := range work {
 		switch w := &g.work[id]; w.Class {
@@ -57,10 +56,20 @@ func (g *Graph) Split(devices ...index.Device) *Split {
 		case index.Memcpy:
 			copies = appendRun(copies, run{w.Interval, id})
 		default:
-			compute = appendRun(compute, run{w.Interval, id})
 		}
 	}
-	s.runs = overlay(compute, overlay(comm, copies))
+	hidden := layer{below: copies}
+	for _, r := range comm {
+		hidden.cover(r)
+	}
+	all := layer{below: hidden.finish()}
+	all.runs = make([]run, 0, len(work)+2*len(all.below))
+	for _, id := range work {
+		if w := &g.work[id]; CauseOf(w.Class) == Compute {
+			all.cover(run{w.Interval, id})
+		}
+	}
+	s.runs = all.finish()
 	return s
 }
 
@@ -83,20 +92,28 @@ func appendRun(runs []run, r run) []run {
 	return list.Append(runs, r)
 }
 
-// overlay returns the runs on top, with their gaps filled from those below.
-func overlay(top, below []run) []run {
-	if len(below) == 0 {
-		return top
+// A layer is runs whose gaps are filled from those below.
+type layer struct{ runs, below []run }
+
+// cover adds a run on top. They must come in order of start.
+func (l *layer) cover(top run) {
+	if top.Length() == 0 {
+		return
 	}
-	all := make([]run, 0, len(top)+2*len(below))
-	for _, r := range below {
-		for ; len(top) > 0 && top[0].Start < r.End; top = top[1:] {
-			all = appendRun(all, run{interval.Interval{Start: r.Start, End: top[0].Start}, r.work})
-			all = list.Append(all, top[0])
-		}
-		all = appendRun(all, r)
+	for ; len(l.below) > 0 && l.below[0].End <= top.Start; l.below = l.below[1:] {
+		l.runs = appendRun(l.runs, l.below[0])
 	}
-	return append(all, top...)
+	if len(l.below) > 0 {
+		l.runs = appendRun(l.runs, run{interval.Interval{Start: l.below[0].Start, End: top.Start}, l.below[0].work})
+	}
+	l.runs = appendRun(l.runs, top)
+}
+
+func (l *layer) finish() []run {
+	for _, r := range l.below {
+		l.runs = appendRun(l.runs, r)
+	}
+	return l.runs
 }
 
 // Segments yields the segments that tile a window, in time order.
@@ -181,7 +198,7 @@ type Parts struct {
 // Sum adds up the segments of a window, and shows each to visit on the way.
 func (s *Split) Sum(window interval.Interval, visit func(Segment)) Parts {
 	p := Parts{Length: window.Length(), Comm: s.comm.LengthWithin(window)}
-	var causes list.Tally[Cause, int64]
+	var causes CauseTimes
 	for segment := range s.Segments(window) {
 		switch time := segment.Length(); segment.Cause {
 		case Compute:
@@ -192,7 +209,7 @@ func (s *Split) Sum(window interval.Interval, visit func(Segment)) Parts {
 			p.ExposedMemcpy += time
 		default:
 			p.Idle += time
-			*causes.Row(segment.Cause, 0) += time
+			causes.Add(segment.Cause, time)
 		}
 		visit(segment)
 	}

@@ -141,13 +141,34 @@ func (g *Graph) scalings(changes []HostChange) map[index.ThreadID]scaling {
 		for count < len(changes) && g.chainThread(changes[count].Thread) == thread {
 			count++
 		}
-		byThread[thread], changes = append(byThread[thread], changes[:count]...), changes[count:]
+		if byThread[thread] == nil {
+			byThread[thread] = changes[:count:count]
+		} else {
+			byThread[thread] = append(list.Grow(byThread[thread], count), changes[:count]...)
+		}
+		changes = changes[count:]
 	}
 	for thread, all := range byThread {
-		list.SortRuns(all, func(a, b *HostChange) int { return cmp.Compare(a.Start, b.Start) })
-		byThread[thread] = flatten(all)
+		if !isFlat(all) {
+			all = slices.Clone(all)
+			list.SortRuns(all, func(a, b *HostChange) int { return cmp.Compare(a.Start, b.Start) })
+		}
+		if !isFlat(all) {
+			all = flatten(all)
+		}
+		byThread[thread] = all
 	}
 	return byThread
+}
+
+// isFlat reports whether changes are in order and disjoint, as most are.
+func isFlat(changes []HostChange) bool {
+	for i := range changes {
+		if changes[i].Length() == 0 || i > 0 && changes[i].Start < changes[i-1].End {
+			return false
+		}
+	}
+	return true
 }
 
 // flatten sweeps over changes in order of start, keeping those that are open.
