@@ -29,7 +29,7 @@ type Set []Interval
 
 // Union returns the set that intervals cover. It reuses their memory.
 func Union(intervals []Interval) Set {
-	slices.SortFunc(intervals, func(a, b Interval) int { return cmp.Compare(a.Start, b.Start) })
+	list.SortRuns(intervals, func(a, b *Interval) int { return cmp.Compare(a.Start, b.Start) })
 	set := Set(intervals[:0])
 	for _, i := range intervals {
 		set = set.Append(i)
@@ -89,7 +89,14 @@ func (s Set) Plus(other Set) Set { return Union(slices.Concat(s, other)) }
 // Minus returns the parts of s that other does not cover.
 func (s Set) Minus(other Set) (rest Set) {
 	for _, i := range s {
-		rest = append(rest, other.Gaps(i)...)
+		other = other[list.SearchNear(len(other), 0, func(n int) bool { return other[n].End > i.Start }):]
+		for _, hole := range other {
+			if hole.Start >= i.End {
+				break
+			}
+			rest, i.Start = rest.Append(Interval{i.Start, hole.Start}), hole.End
+		}
+		rest = rest.Append(i)
 	}
 	return rest
 }

@@ -17,7 +17,7 @@ func Grow[S ~[]T, T any](items S, n int) S {
 	if n <= cap(items)-len(items) {
 		return items
 	}
-	return append(make(S, 0, max(len(items)+n, 2*cap(items))), items...)
+	return append(S(Make[T](max(len(items)+n, 2*cap(items)))[:0]), items...)
 }
 
 // Append is append, with the growth of Grow.

@@ -1,6 +1,9 @@
 package list
 
-import "slices"
+import (
+	"hash/maphash"
+	"slices"
+)
 
 // A Tally keeps a row for each key, in order of first appearance. The zero
 // value is empty.
@@ -8,8 +11,16 @@ type Tally[K comparable, Row any] struct {
 	Keys []K
 	Rows []Row
 
-	positions map[K]int32
 	firstOfID []int32 // a position plus one
+	// slots is an open-addressed table of the other keys, at most half full. A map would
+	// hold each key a second time, hash it again to grow, and be scanned by the collector.
+	slots  []slot
+	hashed int
+}
+
+type slot struct {
+	hash  uint32
+	place int32 // a position plus one, or 0 if the slot is free
 }
 
 // NoID is the id of a key that has none.
@@ -45,15 +56,48 @@ func (t *Tally[K, Row]) PositionBy(id int, key K, blank Row) int {
 			return position
 		}
 	}
-	position, found := t.positions[key]
-	if !found {
-		if t.positions == nil {
-			t.positions = map[K]int32{}
-		}
-		position = t.add(key, blank)
-		t.positions[key] = position
+	return t.lookUp(key, blank)
+}
+
+var hashSeed = maphash.MakeSeed()
+
+func (t *Tally[K, Row]) lookUp(key K, blank Row) int {
+	if 2*t.hashed >= len(t.slots) {
+		t.growSlots()
 	}
-	return int(position)
+	hash := uint32(maphash.Comparable(hashSeed, key))
+	for at := hash; ; at++ {
+		s := &t.slots[at&uint32(len(t.slots)-1)]
+		if s.place == 0 {
+			*s = slot{hash, t.add(key, blank) + 1}
+			t.hashed++
+			return len(t.Keys) - 1
+		}
+		if s.hash == hash && t.Keys[s.place-1] == key {
+			return int(s.place - 1)
+		}
+	}
+}
+
+func (t *Tally[K, Row]) growSlots() {
+	old := t.slots
+	t.slots = Make[slot](max(8, 2*len(old)))
+	mask := uint32(len(t.slots) - 1)
+	for _, s := range old {
+		if s.place == 0 {
+			continue
+		}
+		at := s.hash & mask
+		for t.slots[at].place != 0 {
+			at = (at + 1) & mask
+		}
+		t.slots[at] = s
+	}
+}
+
+// Reserve makes room for so many more keys, with ids below a bound.
+func (t *Tally[K, Row]) Reserve(keys, ids int) {
+	t.Keys, t.Rows, t.firstOfID = Grow(t.Keys, keys), Grow(t.Rows, keys), Grow(t.firstOfID, ids)
 }
 
 // RowBy is to Row what PositionBy is to Position.

@@ -29,12 +29,7 @@ func (x *Index) OnMainThread(id NodeID, layer Layer) NodeID {
 }
 
 func (x *Index) backwardRootOf(id NodeID) NodeID {
-	for above := range x.Ancestry(id) {
-		if x.has(above, backwardRoot) {
-			return above
-		}
-	}
-	return NoNode
+	return x.Nearest(id, "backward function", func(id NodeID) bool { return x.has(id, backwardRoot) })
 }
 
 func (x *Index) linkBackward() {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/kinetrace/kinetrace/internal/event"
 )
@@ -62,43 +63,51 @@ func ParseClassRule(text string) (ClassRule, error) {
 	return ClassRule{Class(class), compiled}, err
 }
 
+// A classifier may be used from many goroutines, but for work with a capture's op.
 type classifier struct {
 	x     *Index
 	rules []ClassRule
-	names []nameClass // by NameID
+	// kernels and ops hold a nameClass by NameID, or 0 until it is known.
+	kernels, ops []atomic.Uint32
 	// capturedOps is by name, since a capture trace has name ids of its own.
 	capturedOps map[string]Class
 }
 
-type nameClass struct {
-	asKernel, asOp               Class
-	byUser, kernelKnown, opKnown bool
-}
+// A nameClass is a Class with some flags above it.
+type nameClass uint32
+
+const (
+	isKnown nameClass = 1 << (8 + iota)
+	isByUser
+)
 
 func newClassifier(x *Index, rules []ClassRule) *classifier {
-	return &classifier{x, rules, make([]nameClass, x.Trace.NameCount()), map[string]Class{}}
+	names := x.Trace.NameCount()
+	return &classifier{x, rules, make([]atomic.Uint32, names), make([]atomic.Uint32, names), map[string]Class{}}
 }
 
-func (c *classifier) name(e event.Event) nameClass {
-	n := &c.names[e.NameID()]
-	if !n.kernelKnown {
+func (c *classifier) ofKernel(e event.Event) (class Class, byUser bool) {
+	cached := &c.kernels[e.NameID()]
+	n := nameClass(cached.Load())
+	if n == 0 {
 		name := e.Name()
-		n.asKernel, n.kernelKnown = kernelClasses.of(name), true
 		if at := slices.IndexFunc(c.rules, func(r ClassRule) bool { return r.Pattern.MatchString(name) }); at >= 0 {
-			n.asKernel, n.byUser = c.rules[at].Class, true
+			n = nameClass(c.rules[at].Class) | isKnown | isByUser
+		} else {
+			n = nameClass(classOfKernel(name)) | isKnown
 		}
+		cached.Store(uint32(n))
 	}
-	return *n
+	return Class(n), n&isByUser != 0
 }
 
 func (c *classifier) ofOp(from Origin) Class {
 	if from.In == c.x {
-		e := c.x.Event(from.Op)
-		n := &c.names[e.NameID()]
-		if !n.opKnown {
-			n.asOp, n.opKnown = classOfOp(e.Name()), true
+		cached := &c.ops[c.x.NameID(from.Op)]
+		if cached.Load() == 0 {
+			cached.Store(uint32(nameClass(classOfOp(c.x.Name(from.Op))) | isKnown))
 		}
-		return n.asOp
+		return Class(cached.Load())
 	}
 	name := from.In.Name(from.Op)
 	class, known := c.capturedOps[name]
@@ -126,21 +135,21 @@ func (c *classifier) of(e event.Event, from Origin, label *GraphLabel) Class {
 	case event.Collective:
 		return Communication
 	}
-	name, byOp := c.name(e), OtherCompute
-	if name.byUser {
-		return name.asKernel
+	byName, byUser := c.ofKernel(e)
+	if byUser {
+		return byName
 	}
 	if isCollective(e, from, label) {
 		return Communication
 	}
-	if from.Op != NoNode {
-		byOp = c.ofOp(from)
+	if from.Op == NoNode || byName != OtherCompute && byName != GEMM {
+		return byName
 	}
 	// Convolutions, attention and experts are often done by kernels named for GEMM.
-	if name.asKernel == OtherCompute || name.asKernel == GEMM && byOp.IsMatrix() {
+	if byOp := c.ofOp(from); byName == OtherCompute || byOp.IsMatrix() {
 		return byOp
 	}
-	return name.asKernel
+	return byName
 }
 
 // isCollective reports whether work, its label or its op names a collective,

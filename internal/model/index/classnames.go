@@ -4,14 +4,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 )
-
-// A nameRule gives a class to the names that contain one of its words, in any
-// case. A word that begins with ^ must begin the name. The first rule wins.
-type nameRule struct {
-	class Class
-	words []string
-}
 
 var kernelRules = []nameRule{
 	// Inductor names a kernel after the ops near it, collectives among them.
@@ -97,8 +91,10 @@ var opRules = []nameRule{
 	{Sorting, []string{"^aten::sort", "^aten::topk"}},
 }
 
-// misleadingWords hold a rule's word by chance: a library's name, a helper type, small_reduce.
-var misleadingWords = strings.NewReplacer("fbgemm", "", "deep_gemm", "", "reduced_divisor", "", "small", "")
+var (
+	kernelTable = sync.OnceValue(func() *ruleTable { return newRuleTable(kernelRules) })
+	opTable     = sync.OnceValue(func() *ruleTable { return newRuleTable(opRules) })
+)
 
 // classOfKernel goes by the function's own name, and failing that by the types
 // that it takes. A namespace never decides: deep_gemm:: also holds transposes.
@@ -107,7 +103,7 @@ func classOfKernel(name string) Class {
 	if slices.Contains(launchers, s.function) {
 		// Below the library's own, the namespaces of the type name the algorithm,
 		// as in xmma_cudnn::implicit_gemm::fprop::Kernel_traits.
-		class := classByWords(kernelRules, unqualified(strings.Join(s.namespaces, "::")+"::"+s.function+s.arguments, 1))
+		class := kernelTable().classOf(unqualified(strings.Join(s.namespaces, "::")+"::"+s.function+s.arguments, 1))
 		if class == OtherCompute && s.function == "multi_tensor_apply_kernel" {
 			return Elementwise
 		}
@@ -119,10 +115,10 @@ func classOfKernel(name string) Class {
 	if s.function == "marlin" && slices.ContainsFunc(s.namespaces, func(name string) bool { return strings.Contains(name, "moe") }) {
 		return MoE // the dense kernel has the same name
 	}
-	if class := classByWords(kernelRules, s.function); class != OtherCompute {
+	if class := kernelTable().classOf(s.function); class != OtherCompute {
 		return class
 	}
-	return classByWords(kernelRules, unqualified(s.arguments, math.MaxInt))
+	return kernelTable().classOf(unqualified(s.arguments, math.MaxInt))
 }
 
 func (s symbol) movesDataBetweenGPUs() bool {
@@ -135,24 +131,5 @@ func classOfOp(name string) Class {
 	if !strings.HasPrefix(name, "aten::") {
 		name = name[strings.LastIndex(name, ":")+1:]
 	}
-	return classByWords(opRules, strings.ToLower(name))
-}
-
-func classByWords(rules []nameRule, text string) Class {
-	text = misleadingWords.Replace(text)
-	for _, rule := range rules {
-		if hasWord(text, rule.words) {
-			return rule.class
-		}
-	}
-	return OtherCompute
-}
-
-func hasWord(text string, words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool {
-		if prefix, anchored := strings.CutPrefix(word, "^"); anchored {
-			return strings.HasPrefix(text, prefix)
-		}
-		return strings.Contains(text, word)
-	})
+	return opTable().classOf(strings.ToLower(name))
 }

@@ -154,7 +154,7 @@ func TestNoWordIsShadowedByAnEarlierRule(t *testing.T) {
 	for _, rules := range [][]nameRule{kernelRules, opRules} {
 		for _, rule := range rules {
 			for _, word := range rule.words {
-				if got := classByWords(rules, strings.TrimPrefix(word, "^")); got != rule.class {
+				if got := newRuleTable(rules).classOf(strings.TrimPrefix(word, "^")); got != rule.class {
 					t.Errorf("%q gives %v, want %v", word, got, rule.class)
 				}
 			}

@@ -41,12 +41,12 @@ func (x *Index) ForSteps(numbers []int) *Index {
 func (x *Index) ByMicrobatch() *Index {
 	options := x.options
 	options.Microbatches = true
-	return x.rebuiltIf(true, options)
+	return x.rebuiltIf(!x.options.Microbatches, options)
 }
 
 func (x *Index) rebuiltIf(differs bool, options Options) *Index {
 	if differs && slices.ContainsFunc(x.Steps, func(s Step) bool { return s.Cycle != Cycle{} }) {
-		return Build(x.Trace, options)
+		return x.withOptions(options)
 	}
 	return x
 }

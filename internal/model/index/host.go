@@ -92,8 +92,8 @@ func (x *Index) takeTurns(mainThread, backwardThread ThreadID, span interval.Int
 	main, backward := follower{x: x, thread: mainThread}, follower{x: x, thread: backwardThread}
 	c := x.cursorAt(backwardThread, Ops, span.Start)
 	root := c.next
-	for above := range x.Ancestry(c.node) {
-		root = above
+	if c.node != NoNode {
+		root = x.Climb(c.node, func(id NodeID) bool { return x.Nodes[id].Parent == NoNode })
 	}
 	t := span.Start
 	for ; root < c.end && x.Nodes[root].Start < span.End; root = x.Nodes[root].Next {
@@ -129,9 +129,7 @@ func (x *Index) Explain(s Stretch) (HostCause, NodeID) {
 	return Untraced, NoNode
 }
 
+// outermost returns the node from which id inherits a trait.
 func (x *Index) outermost(id NodeID, trait traits) NodeID {
-	for x.has(x.Nodes[id].Parent, trait) {
-		id = x.Nodes[id].Parent
-	}
-	return id
+	return x.Climb(id, func(id NodeID) bool { return !x.has(x.Nodes[id].Parent, trait) })
 }

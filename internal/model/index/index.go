@@ -7,6 +7,7 @@ package index
 
 import (
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
@@ -49,7 +50,7 @@ type Index struct {
 	Steps      []Step // in time order, and never empty
 	StepSource StepSource
 
-	// Unrecorded are the ops whose launches and work the profiler did not record.
+	// Unrecorded are the ops whose launches and work the profiler did not record, ascending.
 	Unrecorded []NodeID
 	// Trimmed is set if trim has left out a part of some step, and Thinned if it
 	// did so by length or category.
@@ -65,8 +66,9 @@ type Index struct {
 	calls           []call
 	attributions    []Attribution // by WorkID; nil without replayed work
 	backwardThreads []ThreadID
-	trim            Trim     // the cut in time and the step marker, which a further copy must record
-	derived         sync.Map // see Derived
+	backwardOps     func() []NodeID // those threads' ops and calls, by start
+	trim            Trim            // the cut in time and the step marker, which a further copy must record
+	derived         sync.Map        // see Derived and Nearest
 	backward        sync.Once
 	forward         map[NodeID]NodeID
 	callStacksOnce  sync.Once
@@ -78,15 +80,30 @@ func Build(t *event.Trace, options Options) *Index {
 	x := &Index{Trace: t, options: options}
 	t.Together(x.buildTrees, func() { x.Links = NewLinks(t) })
 	x.buildCalls()
-	classes := newClassifier(x, options.ClassRules)
+	x.interpret()
+	return x
+}
+
+// withOptions is Build for x's trace. The trees and links do not depend on options, and are shared.
+func (x *Index) withOptions(options Options) *Index {
+	other := &Index{
+		Trace: x.Trace, Links: x.Links, Threads: slices.Clone(x.Threads), Nodes: x.Nodes,
+		options: options, threadOfLane: x.threadOfLane, calls: x.calls,
+	}
+	other.interpret()
+	return other
+}
+
+// interpret classes the work and finds the steps.
+func (x *Index) interpret() {
+	classes := newClassifier(x, x.options.ClassRules)
 	x.buildWork(classes)
 	x.measureExtent()
-	x.buildStepsOfCopy(options.StepMarker)
+	x.buildStepsOfCopy(x.options.StepMarker)
 	x.joinCycles()
 	x.followRequests()
-	x.attributeReplays(options, classes)
+	x.attributeReplays(x.options, classes)
 	x.findPadding()
-	return x
 }
 
 func (x *Index) measureExtent() {

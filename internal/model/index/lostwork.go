@@ -2,7 +2,6 @@ package index
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 
@@ -77,11 +76,7 @@ func IsCutShort(meta *event.Meta) bool { return slices.Contains(meta.Losses(), e
 func (x *Index) markUnansweredLaunches() {
 	// A small share in every step is launches that fail or run nothing.
 	const mostThatIsUsual = 0.2
-	shares := x.unansweredShares()
-	usual := 0.0
-	if len(shares) > 0 {
-		usual = slices.Min(slices.Collect(maps.Values(shares)))
-	}
+	shares, usual := x.unansweredShares()
 	for step, share := range shares {
 		if share > min(usual+tolerableLoss, mostThatIsUsual) {
 			x.Steps[step].LostWork = true
@@ -89,8 +84,9 @@ func (x *Index) markUnansweredLaunches() {
 	}
 }
 
-// unansweredShares returns the part of each step's launches that have no work.
-func (x *Index) unansweredShares() map[StepID]float64 {
+// unansweredShares returns the part of each step's launches that have no work, and
+// the least such part of any step with launches.
+func (x *Index) unansweredShares() (shares []float64, least float64) {
 	launches, unanswered := make([]int, len(x.Steps)), make([]int, len(x.Steps))
 	for launch := range x.Links.Launches() {
 		if step := x.StepAt(launch.Start); step != NoStep {
@@ -100,13 +96,14 @@ func (x *Index) unansweredShares() map[StepID]float64 {
 			}
 		}
 	}
-	shares := map[StepID]float64{}
+	shares, least = make([]float64, len(x.Steps)), 1
 	for step, count := range launches {
 		if count > 0 {
-			shares[StepID(step)] = float64(unanswered[step]) / float64(count)
+			shares[step] = float64(unanswered[step]) / float64(count)
+			least = min(least, shares[step])
 		}
 	}
-	return shares
+	return shares, least
 }
 
 // LeastUnrecorded is how many ops must lack their usual launch to show that recording stopped.
@@ -116,15 +113,7 @@ const LeastUnrecorded = 20
 // in the times without any: whole steps, and all after the last call.
 func (x *Index) findUnrecorded() {
 	silent, hasWholeStep := x.timesWithoutCalls()
-	var suspects []NodeID
-	for _, span := range silent {
-		for thread := range x.Threads {
-			c := x.cursorAt(ThreadID(thread), Ops, span.Start-1)
-			for id := c.next; id < c.end && x.Nodes[id].Start < span.End; id++ {
-				suspects = append(suspects, id)
-			}
-		}
-	}
+	suspects := x.opsStartingIn(silent)
 	if len(suspects) < LeastUnrecorded {
 		return
 	}
@@ -143,6 +132,21 @@ func (x *Index) findUnrecorded() {
 			x.Steps[step].LostWork = true
 		}
 	}
+}
+
+func (x *Index) opsStartingIn(times interval.Set) (ops []NodeID) {
+	for thread := range ThreadID(len(x.Threads)) {
+		for id, end := x.Range(thread, Ops); id < end; {
+			later := times.Overlapping(interval.Interval{Start: x.Nodes[id].Start, End: math.MaxInt64})
+			if len(later) == 0 {
+				break
+			}
+			for id, _ = x.rangeFrom(thread, Ops, later[0].Start); id < end && x.Nodes[id].Start < later[0].End; id++ {
+				ops = append(ops, id)
+			}
+		}
+	}
+	return ops
 }
 
 func (x *Index) isMatrixOp(id NodeID) bool { return classOfOp(x.Name(id)).IsMatrix() }

@@ -205,7 +205,7 @@ func (f *passFinder) survey(thread ThreadID) (found []NodeID, cuts []cut) {
 		}
 	}
 	functions := f.backwardTimes(thread)
-	cuts = slices.Grow(cuts, len(functions)+len(f.updates[thread])+2*len(x.Steps))
+	cuts = slices.Grow(cuts, len(functions)+len(f.updates[thread]))
 	for _, span := range functions {
 		cuts = append(cuts, cut{span, backwardCut})
 	}

@@ -60,6 +60,7 @@ func (x *Index) joinDrafts(parts []Step) (steps []Step) {
 // to do. There a silence longer than a typical step's work is taken for idle time,
 // unless requests outlasted it or the trace shows what the host was busy with.
 func (x *Index) withoutIdleTime(passes []Step) (steps []Step) {
+	steps = passes[:0]
 	var mayFollowIdle []int
 	var afterEmpty, afterGap bool
 	for _, pass := range passes {

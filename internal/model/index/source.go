@@ -17,12 +17,11 @@ func (x *Index) Source(id NodeID) string {
 	if !x.hasCallStacks() {
 		return ""
 	}
-	for op := range x.Ancestry(id) {
-		if frame := x.Event(op).UserCaller(); frame != "" {
-			return frame
-		}
+	op := x.Nearest(id, "user's caller", func(id NodeID) bool { return x.Event(id).UserCaller() != "" })
+	if op == NoNode {
+		return ""
 	}
-	return ""
+	return x.Event(op).UserCaller()
 }
 
 // hasCallStacks reports whether ops carry their own stacks, as they did before 2022.

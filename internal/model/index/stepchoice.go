@@ -1,9 +1,11 @@
 package index
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
@@ -27,21 +29,33 @@ func (c *StepCount) IsAll() bool { return len(c.Wanted)+len(c.Phases) == 0 }
 // ChooseSteps picks steps by their ascending numbers, and by Options.Phases.
 // With neither, it picks the whole trace.
 func (x *Index) ChooseSteps(numbers []int) StepChoice {
-	c := StepChoice{StepCount: StepCount{Wanted: numbers, Phases: x.options.Phases}}
-	for _, step := range x.Steps {
+	c := StepChoice{StepCount: StepCount{Wanted: numbers, Phases: x.options.Phases, Present: Derived(x, findStepNumbers)}}
+	for i := range x.Steps {
+		step := &x.Steps[i]
 		_, wanted := slices.BinarySearch(numbers, step.Number)
 		wanted = (wanted || len(numbers) == 0) && (len(x.options.Phases) == 0 || slices.Contains(x.options.Phases, step.Batch.Phase))
 		if !c.IsAll() {
 			c.chosen = append(c.chosen, wanted)
 		}
-		c.Present = append(c.Present, step.Info().Numbers()...)
 		if wanted {
 			c.Covered++
 		}
 	}
-	slices.Sort(c.Present)
-	c.Present = slices.Compact(c.Present)
 	return c
+}
+
+// stepNumbers ascend. They have no spare capacity, so that those who share them may append.
+type stepNumbers []int
+
+func findStepNumbers(x *Index) stepNumbers {
+	numbers := make([]int, 0, len(x.Steps))
+	for i := range x.Steps {
+		for n := range max(1, x.Steps[i].Cycle.Joined) {
+			numbers = append(numbers, x.Steps[i].Number+n)
+		}
+	}
+	slices.Sort(numbers)
+	return slices.Clip(slices.Compact(numbers))
 }
 
 // Has reports whether what belongs to a step, or to NoStep, was chosen.
@@ -51,6 +65,7 @@ func (c *StepChoice) Has(step StepID) bool {
 
 // Chosen returns those of a trace's steps that were chosen.
 func (c *StepChoice) Chosen(steps []Step) (chosen []Step) {
+	chosen = slices.Grow(chosen, c.Covered)
 	for id, step := range steps {
 		if c.Has(StepID(id)) {
 			chosen = append(chosen, step)
@@ -62,7 +77,16 @@ func (c *StepChoice) Chosen(steps []Step) (chosen []Step) {
 // Add takes in the steps of another trace.
 func (c *StepCount) Add(other StepCount) {
 	c.Wanted, c.Phases, c.Covered = other.Wanted, other.Phases, c.Covered+other.Covered
-	c.Present = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Present, other.Present))))
+	// Other ranks repeat the numbers, and a rank's further cycles continue them.
+	known := len(c.Present)
+	for _, number := range other.Present {
+		if _, found := slices.BinarySearch(c.Present[:known], number); !found {
+			c.Present = append(c.Present, number)
+		}
+	}
+	if known > 0 && known < len(c.Present) && c.Present[known] < c.Present[known-1] {
+		list.SortRuns(c.Present, func(a, b *int) int { return cmp.Compare(*a, *b) })
+	}
 }
 
 // Check fails if no wanted step is present, and warns if only some are.

@@ -47,20 +47,19 @@ func (s StepInfo) Note() string {
 // AveragedSteps returns the steps that an average should cover: the whole ones or,
 // if there are none, the partial ones that have any time.
 func AveragedSteps[T any](steps []T, info func(T) StepInfo) []T {
-	steps = withoutUnlessAll(steps, func(s T) bool { return info(s).Partial && info(s).Window.Length() == 0 })
-	return withoutUnlessAll(steps, func(s T) bool { return info(s).Partial })
-}
-
-func withoutUnlessAll[T any](items []T, unwanted func(T) bool) []T {
-	if rest := slices.DeleteFunc(slices.Clone(items), unwanted); len(rest) > 0 {
-		return rest
+	isWhole := func(s T) bool { return !info(s).Partial }
+	hasTime := func(s T) bool { return info(s).Window.Length() > 0 }
+	for _, counts := range []func(T) bool{isWhole, hasTime} {
+		if slices.ContainsFunc(steps, counts) {
+			return slices.DeleteFunc(slices.Clone(steps), func(s T) bool { return !counts(s) })
+		}
 	}
-	return items
+	return steps
 }
 
 // CoveredSteps returns the chosen steps that averages cover, in order.
 func (x *Index) CoveredSteps(choice *StepChoice) []StepID {
-	var chosen []StepID
+	chosen := make([]StepID, 0, choice.Covered)
 	for id := range StepID(len(x.Steps)) {
 		if choice.Has(id) {
 			chosen = append(chosen, id)

@@ -3,8 +3,8 @@ package index
 import (
 	"fmt"
 	"regexp"
-	"slices"
 
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
@@ -29,7 +29,7 @@ func (x *Index) findMarkers(pattern *regexp.Regexp) (source StepSource, markers 
 	if markers == nil {
 		source, markers = x.builtInMarkers()
 	}
-	slices.SortStableFunc(markers, func(a, b NodeID) int { return outerFirst(&x.Nodes[a], &x.Nodes[b]) })
+	list.SortRuns(markers, func(a, b *NodeID) int { return outerFirst(&x.Nodes[*a], &x.Nodes[*b]) })
 	return source, markers
 }
 
@@ -90,7 +90,8 @@ func byName[T any](x *Index, of func(name string) T) func(NodeID) T {
 }
 
 // markedSteps makes steps of the main thread's outermost markers.
-func (x *Index) markedSteps(source StepSource, markers []NodeID) (steps []Step) {
+func (x *Index) markedSteps(source StepSource, markers []NodeID) []Step {
+	steps := list.Make[Step](len(markers))[:0]
 	for _, id := range markers {
 		n := &x.Nodes[id]
 		if n.Thread != x.MainThread || len(steps) > 0 && n.Start < steps[len(steps)-1].Marked.End {

@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 )
 
 // promptStart is how soon work starts, at the latest, once nothing holds it back.
@@ -20,15 +21,15 @@ func (x *Index) measureWindows() {
 		x.Steps[0].Window = x.Extent
 		return
 	}
-	own := x.ownWorkRanges()
+	own, next := x.listOwnWork()
 	foreign := foreignWork{x: x, end: math.MinInt64}
 	completed, known := int64(math.MinInt64), false
 	for i := range x.Steps {
 		s := &x.Steps[i]
 		start := max(s.Host.Start, completed)
 		known = known && !s.FollowsGap
-		if !known && own[i].end > own[i].first {
-			s.EarlierWork = max(start, x.earlierWorkEnd(StepID(i), own[i], &foreign)) - start
+		if !known && own[i].first != NoWork {
+			s.EarlierWork = max(start, x.earlierWorkEnd(StepID(i), own[i].first, next, &foreign)) - start
 			known = true
 		}
 		start += s.EarlierWork
@@ -38,29 +39,22 @@ func (x *Index) measureWindows() {
 	}
 }
 
-// A workRange bounds a step's work in Index.Work, where other work lies between.
-type workRange struct {
-	first, end int
-	done       int64 // when the last of it ended
+// A workList is a step's work on the timeline.
+type workList struct {
+	first WorkID
+	done  int64 // when the last of it ended
 }
 
-func (x *Index) ownWorkRanges() []workRange {
-	ranges := make([]workRange, len(x.Steps))
-	for i := range ranges {
-		ranges[i].done = math.MinInt64
-	}
-	for id := range x.Work {
-		w := &x.Work[id]
-		if w.Step == NoStep || !w.OnTimeline {
-			continue
+// listOwnWork returns the list of each step, and by WorkID, what follows in its list.
+func (x *Index) listOwnWork() (lists []workList, next []WorkID) {
+	lists, next = slices.Repeat([]workList{{NoWork, math.MinInt64}}, len(x.Steps)), make([]WorkID, len(x.Work))
+	for id := WorkID(len(x.Work)) - 1; id >= 0; id-- {
+		if w := &x.Work[id]; w.Step != NoStep && w.OnTimeline {
+			l := &lists[w.Step]
+			next[id], l.first, l.done = l.first, id, max(l.done, w.End)
 		}
-		r := &ranges[w.Step]
-		if r.end == 0 {
-			r.first = id
-		}
-		r.end, r.done = id+1, max(r.done, w.End)
 	}
-	return ranges
+	return lists, next
 }
 
 // earlierWorkEnd returns when the device finished what was launched before a
@@ -69,13 +63,12 @@ func (x *Index) ownWorkRanges() []workRange {
 //  1. The earlier work is in the trace, without a launch or with one before the step.
 //  2. It is not, but the step's leading work sat in its queue for no other reason.
 //  3. It is not, but the host synchronised with the device before launching anything.
-func (x *Index) earlierWorkEnd(step StepID, r workRange, foreign *foreignWork) int64 {
+func (x *Index) earlierWorkEnd(step StepID, first WorkID, next []WorkID, foreign *foreignWork) int64 {
 	var own []*Work
 	firstLaunch := int64(math.MaxInt64)
-	for id := r.first; id < r.end; id++ {
-		if w := &x.Work[id]; w.Step == step && w.OnTimeline {
-			own, firstLaunch = append(own, w), min(firstLaunch, x.Nodes[w.Launch].Start)
-		}
+	for id := first; id != NoWork; id = next[id] {
+		w := &x.Work[id]
+		own, firstLaunch = list.Append(own, w), min(firstLaunch, x.Nodes[w.Launch].Start)
 	}
 	lead := leadingWork(own)
 	end := min(lead.Start, foreign.endBefore(lead.Start, step))
@@ -112,20 +105,15 @@ func leadingWork(own []*Work) *Work {
 		compute, all int64
 		first        int
 	}
-	var loads []load
-	positions := map[stream]int{}
+	var loads list.Tally[stream, load]
 	for i, w := range own {
-		at, seen := positions[stream{w.Device, w.Stream}]
-		if !seen {
-			at, loads = len(loads), append(loads, load{first: i})
-			positions[stream{w.Device, w.Stream}] = at
-		}
-		loads[at].all += w.Length()
+		l := loads.Row(stream{w.Device, w.Stream}, load{first: i})
+		l.all += w.Length()
 		if w.Class.IsCompute() {
-			loads[at].compute += w.Length()
+			l.compute += w.Length()
 		}
 	}
-	lead := slices.MaxFunc(loads, func(a, b load) int { return cmp.Or(cmp.Compare(a.compute, b.compute), cmp.Compare(a.all, b.all)) }).first
+	lead := slices.MaxFunc(loads.Rows, func(a, b load) int { return cmp.Or(cmp.Compare(a.compute, b.compute), cmp.Compare(a.all, b.all)) }).first
 	for i := lead - 1; i >= 0; i-- {
 		if own[i].End >= own[lead].Start-promptStart {
 			lead = i

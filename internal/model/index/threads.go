@@ -1,6 +1,14 @@
 package index
 
-import "iter"
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/base/list"
+)
 
 // chooseThreads finds the main thread and the autograd engine's. The main one
 // has the most step markers or, failing that, the most forward ops.
@@ -36,21 +44,58 @@ func (x *Index) chooseThreads(markers []NodeID) {
 			x.backwardThreads = append(x.backwardThreads, ThreadID(i))
 		}
 	}
+	x.backwardOps = sync.OnceValue(x.findBackwardOps)
 }
 
 // loopOps yields the outermost ops and calls that start from one time up to
 // another: first the main thread's, then those of each autograd thread.
 func (x *Index) loopOps(from, to int64) iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) {
-		for _, thread := range append([]ThreadID{x.MainThread}, x.backwardThreads...) {
-			c := x.cursorAt(thread, Ops, from-1)
-			for id := c.next; id < c.end && x.Nodes[id].Start < to; id = x.Nodes[id].Next {
+		follow := func(thread ThreadID) bool {
+			for id, end := x.rangeFrom(thread, Ops, from); id < end && x.Nodes[id].Start < to; id = x.Nodes[id].Next {
 				if !yield(id) {
-					return
+					return false
 				}
+			}
+			return true
+		}
+		if x.MainThread == NoThread || !follow(x.MainThread) {
+			return
+		}
+		for _, thread := range x.backwardThreadsIn(from, to) {
+			if !follow(thread) {
+				return
 			}
 		}
 	}
+}
+
+// backwardThreadsIn returns autograd's threads, or if there are many, those that start
+// an op or call from one time up to another.
+func (x *Index) backwardThreadsIn(from, to int64) (threads []ThreadID) {
+	const few = 16 // the engine has one for each device
+	if len(x.backwardThreads) <= few {
+		return x.backwardThreads
+	}
+	ops := x.backwardOps()
+	for _, id := range ops[sort.Search(len(ops), func(i int) bool { return x.Nodes[ops[i]].Start >= from }):] {
+		if x.Nodes[id].Start >= to {
+			break
+		}
+		threads = append(threads, x.Nodes[id].Thread)
+	}
+	slices.Sort(threads)
+	return slices.Compact(threads)
+}
+
+func (x *Index) findBackwardOps() (ops []NodeID) {
+	for _, thread := range x.backwardThreads {
+		for id, end := x.Range(thread, Ops); id < end; id++ {
+			ops = list.Append(ops, id)
+		}
+	}
+	list.SortRuns(ops, func(a, b *NodeID) int { return cmp.Compare(x.Nodes[*a].Start, x.Nodes[*b].Start) })
+	return ops
 }
 
 // ChainThread returns the main thread for the autograd engine's, and any other as it

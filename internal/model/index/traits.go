@@ -69,16 +69,6 @@ func (x *Index) Is(id NodeID, traits event.Traits) bool {
 	return id != NoNode && x.Event(id).Is(traits)
 }
 
-// Above returns the innermost node at or above id that has any of the traits, or NoNode.
-func (x *Index) Above(id NodeID, traits event.Traits) NodeID {
-	for node := range x.Ancestry(id) {
-		if x.Is(node, traits) {
-			return node
-		}
-	}
-	return NoNode
-}
-
 // inherit passes a node what its parent's name implies, and chooses its focus:
 // for an op the outermost aten op, which is the one that the user called, or
 // else the innermost op; for a frame the innermost of the user's own; for an

@@ -86,20 +86,18 @@ func (x *Index) Range(thread ThreadID, layer Layer) (first, end NodeID) {
 	return r.first, r.end
 }
 
+// rangeFrom is Range for the nodes that start at time t or later.
+func (x *Index) rangeFrom(thread ThreadID, layer Layer, t int64) (first, end NodeID) {
+	first, end = x.Range(thread, layer)
+	nodes := x.Nodes[first:end]
+	return first + NodeID(sort.Search(len(nodes), func(i int) bool { return nodes[i].Start >= t })), end
+}
+
 // Children yields a node's children in time order.
 func (x *Index) Children(id NodeID) iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) {
 		for child := id + 1; child < x.Nodes[id].Next && yield(child); {
 			child = x.Nodes[child].Next
-		}
-	}
-}
-
-// Ancestry yields a node and then each node above it; nothing for NoNode.
-func (x *Index) Ancestry(id NodeID) iter.Seq[NodeID] {
-	return func(yield func(NodeID) bool) {
-		for at := id; at != NoNode && yield(at); {
-			at = x.Nodes[at].Parent
 		}
 	}
 }
@@ -131,12 +129,13 @@ func (x *Index) ThreadOfEvent(e event.Event) ThreadID { return x.threadOfLane[e.
 
 // A cursor follows the innermost open node of one layer forward in time.
 type cursor struct {
+	x               *Index
 	nodes           []Node
 	node, next, end NodeID
 }
 
 func (x *Index) cursorAt(thread ThreadID, layer Layer, t int64) cursor {
-	c := cursor{nodes: x.Nodes, node: NoNode}
+	c := cursor{x: x, nodes: x.Nodes, node: NoNode}
 	if thread == NoThread {
 		return c
 	}
@@ -156,7 +155,7 @@ func (c *cursor) pass(count int, t int64) {
 		c.next += NodeID(count)
 		c.node = c.next - 1
 	}
-	c.advance(t)
+	c.node = c.x.Climb(c.node, func(id NodeID) bool { return c.nodes[id].End > t })
 }
 
 func (c *cursor) advance(t int64) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/list"
@@ -53,14 +55,20 @@ func (x *Index) buildCalls() {
 	if len(x.calls) == 0 {
 		return
 	}
-	nodes := make([]NodeID, x.Trace.Len())
-	for id := range x.Nodes {
-		if n := &x.Nodes[id]; n.Kind.IsAPICall() {
-			nodes[n.event] = NodeID(id)
-		}
-	}
+	first, last := x.calls[0].event, x.calls[0].event
 	for i := range x.calls {
-		x.calls[i].node = nodes[x.calls[i].event]
+		first, last = min(first, x.calls[i].event), max(last, x.calls[i].event)
+	}
+	nodes := list.Make[NodeID](int(last-first) + 1) // by position in the trace
+	x.Trace.Each(len(x.Threads), func(thread int) {
+		for id, end := x.Range(ThreadID(thread), Ops); id < end; id++ {
+			if n := &x.Nodes[id]; n.Kind.IsAPICall() {
+				nodes[n.event-first] = id
+			}
+		}
+	})
+	for i := range x.calls {
+		x.calls[i].node = nodes[x.calls[i].event-first]
 	}
 }
 
@@ -74,52 +82,52 @@ func (x *Index) nodeOfCall(call int32) NodeID {
 // Owner returns the innermost op at or above a node, or NoNode. It passes over
 // the anonymous "execute" of cuDNN's front end.
 func (x *Index) Owner(id NodeID) NodeID {
-	for above := range x.Ancestry(id) {
-		if x.Nodes[above].Kind == event.Op && !x.Is(above, event.Anonymous) {
-			return above
-		}
-	}
-	return NoNode
+	return x.Nearest(id, "owner", func(id NodeID) bool { return x.Nodes[id].Kind == event.Op && !x.Is(id, event.Anonymous) })
 }
 
 func (x *Index) buildWork(classes *classifier) {
-	x.Work = make([]Work, 0, len(x.Links.Work))
-	ops := opFinder{x: x}
-	untimed := 0
-	for _, link := range x.Links.Work {
-		e := x.Trace.At(int(link.Event))
-		w := Work{
-			Interval: interval.Interval{Start: e.RecordedStart(), End: e.End()},
-			Device:   e.Device(), Stream: e.Stream(), Launch: x.nodeOfCall(link.call), Step: NoStep, event: link.Event,
+	x.Work = list.Make[Work](len(x.Links.Work))
+	ops := opFinder{x, sync.OnceValue(x.opsByExternalID)}
+	var untimed atomic.Int64
+	x.Trace.EachRun(len(x.Work), func(first, end int) {
+		for i, link := range x.Links.Work[first:end] {
+			e := x.Trace.At(int(link.Event))
+			w := Work{
+				Interval: interval.Interval{Start: e.RecordedStart(), End: e.End()},
+				Device:   e.Device(), Stream: e.Stream(), Launch: x.nodeOfCall(link.call), Op: NoNode, Step: NoStep, event: link.Event,
+			}
+			w.Replayed = link.call != noCall && x.calls[link.call].traits&event.GraphLaunch != 0 || e.GraphNode() != 0
+			if !w.Replayed && w.Launch != NoNode {
+				w.Op = ops.of(w.Launch)
+			}
+			w.Class = classes.of(e, Origin{x, w.Launch, w.Op}, nil)
+			w.OnTimeline = w.Class != StreamSync
+			if !x.Trace.HasTime(e) {
+				w.OnTimeline = false
+				untimed.Add(1)
+			}
+			x.Work[first+i] = w
 		}
-		w.Replayed = link.call != noCall && x.calls[link.call].traits&event.GraphLaunch != 0 || e.GraphNode() != 0
-		w.Op = NoNode
-		if !w.Replayed && w.Launch != NoNode {
-			w.Op = ops.of(w.Launch)
-		}
-		w.Class = classes.of(e, Origin{x, w.Launch, w.Op}, nil)
-		w.OnTimeline = w.Class != StreamSync
-		if !x.Trace.HasTime(e) {
-			w.OnTimeline = false
-			untimed++
-		}
-		x.Work = append(x.Work, w)
-	}
-	list.SortRuns(x.Work, func(a, b *Work) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.event, b.event)) })
+	})
+	list.SortRuns(x.Work, func(a, b *Work) int { return cmp.Compare(a.Start, b.Start) })
 	x.buildDevices()
-	if untimed > 0 {
+	if untimed.Load() > 0 {
 		x.warn("zero_timestamps", fmt.Sprintf("the profiler gave %s a start of 0; such events count as calls, but are on no timeline",
-			table.Plural(untimed, "GPU event")))
+			table.Plural(untimed.Load(), "GPU event")))
 	}
 }
 
 func (x *Index) buildDevices() {
 	devices := map[int64]*Device{}
-	for id, w := range x.Work {
+	var d *Device
+	for id := range x.Work {
+		w := &x.Work[id]
 		if !w.OnTimeline {
 			continue
 		}
-		d := devices[w.Device]
+		if d == nil || d.ID != w.Device {
+			d = devices[w.Device]
+		}
 		if d == nil {
 			d = &Device{ID: w.Device, Span: w.Interval}
 			devices[w.Device] = d
@@ -137,13 +145,24 @@ func (x *Index) buildDevices() {
 // the years, so it is believed only if the op was running at the time.
 type opFinder struct {
 	x   *Index
-	ops map[externalID]NodeID
+	ops func() map[externalID]NodeID
 }
 
 // An externalID is unique only within a process.
 type externalID struct {
 	pid event.ID
 	id  int64
+}
+
+func (x *Index) opsByExternalID() map[externalID]NodeID {
+	ops := map[externalID]NodeID{}
+	for id := range NodeID(len(x.Nodes)) {
+		if x.Nodes[id].Kind == event.Op {
+			op := x.Event(id)
+			ops[externalID{op.Lane().Pid, op.Arg(event.ExternalID).IntOr(0)}] = id
+		}
+	}
+	return ops
 }
 
 func (f *opFinder) of(launch NodeID) NodeID {
@@ -156,16 +175,7 @@ func (f *opFinder) of(launch NodeID) NodeID {
 	if id == 0 || id == e.Arg(event.Correlation).IntOr(0) {
 		return NoNode
 	}
-	if f.ops == nil {
-		f.ops = map[externalID]NodeID{}
-		for i := range x.Nodes {
-			if x.Nodes[i].Kind == event.Op {
-				op := x.Event(NodeID(i))
-				f.ops[externalID{op.Lane().Pid, op.Arg(event.ExternalID).IntOr(0)}] = NodeID(i)
-			}
-		}
-	}
-	if op, ok := f.ops[externalID{e.Lane().Pid, id}]; ok && x.Nodes[op].Contains(e.Start()) {
+	if op, ok := f.ops()[externalID{e.Lane().Pid, id}]; ok && x.Nodes[op].Contains(e.Start()) {
 		return x.Owner(op)
 	}
 	return NoNode
