@@ -18,4 +18,5 @@ export default [
       "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "Names from a trace must stay text." }))],
     },
   },
+  { files: ["**/server.js"], rules: { "no-restricted-globals": "off" } },
 ];

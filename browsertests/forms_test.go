@@ -50,12 +50,13 @@ func inViewer(t *testing.T, args []string, test func(tab)) {
 				t.Errorf("after Ctrl-C: %v", err)
 			}
 		})
-		inBrowsers(t, address, test)
+		inBrowsers(t, address+"#overview", test)
 	})
 }
 
 func inBothForms(t *testing.T, args []string, test func(tab)) {
 	inReport(t, args, test)
+	inViewer(t, args, test)
 }
 
 func inBrowsers(t *testing.T, address string, test func(tab)) {

@@ -109,6 +109,8 @@ func (p tab) tour() (kinds []string) {
 
 func (p tab) zooms(block string) {
 	p.Helper()
+	p.press(block+" canvas", "0")
+	p.awaitPage()
 	whole := p.picture(block + " canvas")
 	p.click(block + " .zoom button")
 	if !p.eventually(func() bool { return p.picture(block+" canvas") != whole }) {
@@ -135,7 +137,7 @@ func TestJob(t *testing.T) {
 		p.expect("header", "Simulated")
 		p.expect(".finding h3", "5")
 		for i := range p.texts(".finding a") {
-			if !eval[bool](p, `((a) => (a.click(), !!document.getElementById(a.hash.split("at=")[1])))(document.querySelectorAll(".finding a")[%d])`, i) {
+			if !eval[bool](p, `((a) => (a.click(), !!document.getElementById(a.hash.match(/at=([^&]*)/)[1])))(document.querySelectorAll(".finding a")[%d])`, i) {
 				p.Errorf("link %d of the findings leads nowhere", i)
 			}
 			p.awaitFrames()
@@ -148,8 +150,6 @@ func TestJob(t *testing.T) {
 		p.expect(".is-heatmap .readout", "Rank 5,")
 		p.press(".is-heatmap canvas", keyRight)
 		p.expect(".is-heatmap .readout", "Rank 6,")
-		p.goTo("timeline")
-		p.expect(".is-timeline .command", "rank5-step")
 		p.tourHas("findings", "steps", "parts", "heatmap", "timeline", "icicle", "roofline", "memory")
 	})
 }
@@ -159,8 +159,7 @@ func TestPipelineStagesShareAClock(t *testing.T) {
 		p.goTo("ranks")
 		p.expect(`[id="stragglers.pipeline"]`, "zero-bubble V")
 		p.expect("#stages .legend", "weight gradient")
-		p.press("#stages canvas", keyDown)
-		p.press("#stages canvas", keyDown)
+		p.press("#stages canvas", keyDown+keyDown)
 		p.expect("#stages .readout", "Stage 1, rank 1")
 		p.zooms("#stages")
 	})
@@ -201,17 +200,6 @@ func TestOneGPUWithBase(t *testing.T) {
 			p.Errorf("searched, sorted and reloaded, the rows are %q, want %q", got, want)
 		}
 		p.press(kernels+"input", keyEnd+strings.Repeat(keyBackspace, len("KERNEL1")))
-
-		p.goTo("timeline")
-		p.press(".is-timeline canvas", strings.Repeat(keyDown, 3)+strings.Repeat(keyLeft, 12)+keyRight+keyEnter)
-		p.expect(".is-timeline .readout", "kernel1 · 20.0 µs at 158 µs · compute · GPU stream 7")
-		p.press(".is-timeline canvas", keyEscape)
-		zoomed := p.picture(".is-timeline canvas")
-		p.reload("step.zoom=153000-183000")
-		if !p.comesToShow(".is-timeline canvas", zoomed) {
-			p.Error("reloading lost the zoom")
-		}
-		p.press(".is-timeline canvas", "0")
 		p.tourHas("waterfall", "steps", "timeline", "icicle")
 	})
 }

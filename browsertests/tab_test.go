@@ -122,7 +122,7 @@ func (p tab) eventually(holds func() bool) bool {
 // awaitPage waits for the sections, which the viewer has to fetch.
 func (p tab) awaitPage() {
 	p.Helper()
-	if !p.eventually(func() bool { return p.has("main .block") }) {
+	if !p.eventually(func() bool { return p.has("main .block") && !p.has(".is-pending, [aria-busy=true]") }) {
 		p.Fatalf("the page has only %q", p.text("body"))
 	}
 	p.awaitFrames()
@@ -198,7 +198,11 @@ func (p tab) paste(selector, text string) {
 	eval[any](p, `((e) => { e.focus(); e.select(); document.execCommand("insertText", false, %q) })(document.querySelector(%q))`, text, selector)
 }
 
-func (p tab) goTo(section string) { p.Helper(); p.click(`nav a[href="#` + section + `"]`) }
+func (p tab) goTo(section string) {
+	p.Helper()
+	p.click(`nav a[href="#` + section + `"]`)
+	p.awaitPage()
+}
 
 func (p tab) texts(selector string) []string {
 	p.Helper()

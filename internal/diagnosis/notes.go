@@ -20,7 +20,7 @@ func (j *job) notes(parts []Part, findings []*result) (notes []string) {
 	}
 	isSubstantial := func(time int64) bool { return float64(time) > substantial*float64(j.meanStep()) }
 	timeIn := func(cause depgraph.Cause) int64 {
-		if at := slices.IndexFunc(parts, func(p Part) bool { return p.Name == partOf(cause) }); at >= 0 {
+		if at := slices.IndexFunc(parts, func(p Part) bool { return p.Name == PartOf(cause) }); at >= 0 {
 			return parts[at].Time
 		}
 		return 0

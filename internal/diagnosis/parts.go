@@ -13,8 +13,8 @@ type Part struct {
 	Time int64
 }
 
-// partOf names the Part that a cause belongs to.
-func partOf(cause depgraph.Cause) string {
+// PartOf returns the name of the Part that a cause belongs to.
+func PartOf(cause depgraph.Cause) string {
 	switch cause {
 	case depgraph.Compute:
 		return "GPU compute"
@@ -46,7 +46,7 @@ func partOf(cause depgraph.Cause) string {
 func (j *job) pathParts() []Part {
 	times := map[string]int64{}
 	for cause, time := range j.path.Classes {
-		times[partOf(cause)] += time
+		times[PartOf(cause)] += time
 	}
 	return meanParts(times, int(j.path.Steps))
 }
@@ -66,8 +66,8 @@ func (j *job) deviceParts() []Part {
 		}
 	}
 	return meanParts(map[string]int64{
-		partOf(depgraph.Compute): sum.Compute, partOf(depgraph.Communication): sum.ExposedComm,
-		partOf(depgraph.Memcpy): sum.ExposedMemcpy, "GPU idle": sum.Idle,
+		PartOf(depgraph.Compute): sum.Compute, PartOf(depgraph.Communication): sum.ExposedComm,
+		PartOf(depgraph.Memcpy): sum.ExposedMemcpy, "GPU idle": sum.Idle,
 	}, steps)
 }
 

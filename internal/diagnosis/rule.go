@@ -1,6 +1,8 @@
 package diagnosis
 
 import (
+	"slices"
+
 	"github.com/kinetrace/kinetrace/internal/model/comm"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
@@ -62,6 +64,11 @@ var rules = []*rule{
 	&dataLoader, &startup, &allocatorChurn, &outlierStep, &pageableCopy, &unfusedOptimizer, &recompute,
 	&slowScheduler, &slowSampler, &blockingSync, &graphBreaks, &hostBound, &hostCode,
 	&paddedBatch, &fp32Matmul, &gemmShape, &unquantisedMatmul, &fusibleKernels, &farFromRoof, &prefillStall,
+}
+
+// ChangesTraces reports whether the remedy of a finding is among a trace's Remedies, rather than to transfers or whole ranks.
+func ChangesTraces(code string) bool {
+	return slices.ContainsFunc(rules, func(r *rule) bool { return r.code == code && r.changesTraces() })
 }
 
 // Codes returns the code of every finding.

@@ -172,13 +172,9 @@ func loading[T any](j *Job, summarise func(*event.Trace) (T, error)) job.ReadFun
 
 // indexing returns a worker's task of indexing a trace and reducing the index.
 func indexing[T any](j *Job, summarise func(*index.Index) T) (job.ReadFunc[T], error) {
-	sources, err := j.sources()
+	l, err := j.indexLookup()
 	if err != nil {
 		return nil, err
-	}
-	l := lookup{
-		build:    func(t *event.Trace) (*index.Index, error) { return sources.build(t, j.options) },
-		indexKey: fmt.Sprintf("%q %q %q %s", j.input.StepMarker, j.input.Classes, j.input.Phases, sources.version),
 	}
 	return cached(j, l, func(_ *event.Trace, x *index.Index) (T, error) {
 		if j.microbatches {
@@ -186,6 +182,17 @@ func indexing[T any](j *Job, summarise func(*index.Index) T) (job.ReadFunc[T], e
 		}
 		return summarise(x.ForSteps(j.input.Steps)), nil
 	}), nil
+}
+
+func (j *Job) indexLookup() (lookup, error) {
+	sources, err := j.sources()
+	if err != nil {
+		return lookup{}, err
+	}
+	return lookup{
+		build:    func(t *event.Trace) (*index.Index, error) { return sources.build(t, j.options) },
+		indexKey: fmt.Sprintf("%q %q %q %s", j.input.StepMarker, j.input.Classes, j.input.Phases, sources.version),
+	}, nil
 }
 
 // cached completes the lookup for each file. An error of summarise stops the whole job.

@@ -75,7 +75,18 @@ type JobSummaries struct {
 // Summaries runs every analysis on each of the job's traces. The one for diff is
 // left out unless withDiff is set.
 func (j *Job) Summaries(ctx context.Context, options diagnosis.Options, withDiff bool) (*JobSummaries, error) {
-	result, err := summariseAll(ctx, j, everyAnalysis(options, withDiff))
+	return j.summaries(ctx, options, everyAnalysis(options, withDiff))
+}
+
+// Diagnoses fills in only the Diagnosis of each trace's Summaries, in the time that summary takes.
+func (j *Job) Diagnoses(ctx context.Context, options diagnosis.Options) (*JobSummaries, error) {
+	return j.summaries(ctx, options, Analysis[Summaries]{
+		Summarise: func(x *index.Index) Summaries { return Summaries{Diagnosis: diagnosis.Summarise(x, options)} },
+	})
+}
+
+func (j *Job) summaries(ctx context.Context, options diagnosis.Options, a Analysis[Summaries]) (*JobSummaries, error) {
+	result, err := summariseAll(ctx, j, a)
 	if err != nil {
 		return nil, err
 	}

@@ -61,21 +61,7 @@ func (r *WhatIf) run(ctx context.Context, s *Session) (*table.Report, error) {
 		return nil, err
 	}
 	defer j.Close()
-	if plan.NeedsSurvey() {
-		surveys, err := Summarise(ctx, j, Analysis[whatif.Survey]{Summarise: plan.Survey})
-		if err != nil {
-			return nil, err
-		}
-		if err := plan.Settle(surveys.Traces); err != nil {
-			return nil, err
-		}
-	}
-	summarised, err := Summarise(ctx, j, Analysis[whatif.Summary]{Summarise: plan.Summarise})
-	if err != nil {
-		return nil, err
-	}
-	plan.Options.Steps = summarised.Steps
-	result, err := plan.Predict(summarised.Traces)
+	result, summarised, err := predict(ctx, j, plan)
 	if one, isOne := errors.AsType[whatif.OnePhaseError](err); isOne {
 		return r.runForPhase(ctx, s, one)
 	}
@@ -87,6 +73,25 @@ func (r *WhatIf) run(ctx context.Context, s *Session) (*table.Report, error) {
 		err = r.writeTimelines(ctx, j, result, report)
 	}
 	return report, err
+}
+
+func predict(ctx context.Context, j *Job, plan *whatif.Plan) (*whatif.Result, *Summarised[whatif.Summary], error) {
+	if plan.NeedsSurvey() {
+		surveys, err := Summarise(ctx, j, Analysis[whatif.Survey]{Summarise: plan.Survey})
+		if err != nil {
+			return nil, nil, err
+		}
+		if err := plan.Settle(surveys.Traces); err != nil {
+			return nil, nil, err
+		}
+	}
+	summarised, err := Summarise(ctx, j, Analysis[whatif.Summary]{Summarise: plan.Summarise})
+	if err != nil {
+		return nil, nil, err
+	}
+	plan.Options.Steps = summarised.Steps
+	result, err := plan.Predict(summarised.Traces)
+	return result, summarised, err
 }
 
 func (r *WhatIf) runForPhase(ctx context.Context, s *Session, one whatif.OnePhaseError) (*table.Report, error) {

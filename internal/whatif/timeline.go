@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	"github.com/kinetrace/kinetrace/internal/importer/chrome"
@@ -28,11 +29,14 @@ type Reader struct {
 	Graphs func(func(*index.Index) replay.Summary) ([]pertrace.Result[replay.Summary], error)
 }
 
+// ErrAnotherSchedule is why the remedy for a pipeline's bubble has no timeline.
+var ErrAnotherSchedule = errors.New("the remedy for pipeline_bubble is another schedule, and no timeline of that can be made from this one; leave out -o or that fix")
+
 // Timelines replays the job for the times of all its events. It reads the traces only
 // if a remedy changes whole ranks.
 func (r *Result) Timelines(read Reader) (*Timelines, error) {
 	if r.scenario.NoBubble {
-		return nil, errors.New("the remedy for pipeline_bubble is another schedule, and no timeline of that can be made from this one; leave out -o or that fix")
+		return nil, ErrAnotherSchedule
 	}
 	t, job, scenario := &Timelines{plan: r.plan, shifts: map[string]replay.Shifts{}}, r.Job, r.scenario
 	why := "the prediction is for steps that repeat, and the recorded ones had not settled."
@@ -112,6 +116,26 @@ func (t *Timelines) changeOf(x *index.Index) replay.Change {
 
 func (t *Timelines) retimer(x *index.Index) *retimer {
 	return newRetimer(x, replay.Build(x, t.plan.Options.Steps).Timeline(t.changeOf(x), t.shifts[x.Trace.Meta().Path]))
+}
+
+// Times are the predicted times of what happens in one trace.
+type Times struct{ r *retimer }
+
+// Times returns those of a trace.
+func (t *Timelines) Times(x *index.Index) Times { return Times{t.retimer(x)} }
+
+// Work returns when work would run.
+func (t Times) Work(id index.WorkID) interval.Interval { return t.r.line.Work(id) }
+
+// HostTime returns when a thread would reach what it reached at a recorded time.
+func (t Times) HostTime(thread index.ThreadID, recorded int64) int64 {
+	return t.r.hostTime(thread, recorded)
+}
+
+// Has reports whether the trace at a path was replayed.
+func (t *Timelines) Has(path string) bool {
+	_, has := t.shifts[path]
+	return has
 }
 
 // Edits returns those that turn a trace into its timeline. Workers may call it at the same time.

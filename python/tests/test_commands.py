@@ -36,7 +36,7 @@ def test_every_command_and_flag_has_its_function_and_keyword(binary: str) -> Non
     for command in set(re.findall(r"^([a-z-]+)\t", output(binary, "__complete", ""), re.M)):
         listed = output(binary, command, "--help").partition("\nFlags:\n")[2]
         flags[command] = set(re.findall(r"^ +(?:-\w, )?--([\w-]+)", listed, re.M)) - {"help", "format"}
-    del flags["help"], flags["completion"], flags["mcp"]
+    del flags["help"], flags["completion"], flags["mcp"], flags["view"]
     functions = {
         name.replace("_", "-"): keywords(getattr(kinetrace, name))
         for name in dir(kinetrace)

@@ -24,7 +24,7 @@ func measureCopies(x *index.Index, work []index.WorkID) (all []Copies) {
 		if w.Class != index.Memcpy {
 			continue
 		}
-		c := Copies{Direction: x.Direction(id), Memory: hostMemory[x.Copy(id).Host], Count: 1, Time: w.Length()}
+		c := Copies{Direction: x.Direction(id), Memory: HostMemoryOf(x, id), Count: 1, Time: w.Length()}
 		if size, _ := x.Bytes(id); size > 0 {
 			c.Bytes, c.SizedTime = size, c.Time
 		}
@@ -35,6 +35,9 @@ func measureCopies(x *index.Index, work []index.WorkID) (all []Copies) {
 }
 
 var hostMemory = map[event.HostMemory]string{event.Pageable: "pageable", event.Pinned: "pinned"}
+
+// HostMemoryOf returns the Memory of the Copies that a copy is among.
+func HostMemoryOf(x *index.Index, id index.WorkID) string { return hostMemory[x.Copy(id).Host] }
 
 func addCopies(all []Copies, c Copies) []Copies {
 	at := slices.IndexFunc(all, func(o Copies) bool { return o.Direction == c.Direction && o.Memory == c.Memory })

@@ -120,3 +120,12 @@ var meanings = map[depgraph.Cause]string{
 	depgraph.LostWork:      "the GPU may have run work that the trace has lost",
 	depgraph.NoLaunch:      "the next work's launch is not in the trace",
 }
+
+// IdleDetails returns the function that gives an idle segment the Detail of its Charge.
+func IdleDetails(x *index.Index) func(depgraph.Segment) string {
+	c := newCharges(x)
+	return func(s depgraph.Segment) string {
+		_, charge := c.chargeOf(&s)
+		return charge.Detail
+	}
+}

@@ -3,44 +3,43 @@ package timeline
 import (
 	"cmp"
 	"fmt"
-	"math"
+	"slices"
 
-	"github.com/kinetrace/kinetrace/internal/event"
+	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
-func (b *builder) addThreads() {
-	x, times := b.x, map[index.ThreadID]int64{}
-	for id := range x.Nodes {
-		if n := &x.Nodes[id]; n.Parent == index.NoNode && b.shows(n.Interval) {
-			if first, end := x.Range(n.Thread, index.Frames); index.NodeID(id) < first || index.NodeID(id) >= end {
-				times[n.Thread] += n.Clip(b.Window).Length()
-			}
-		}
+// threadLanes has the main thread first, then autograd's, then those with ops, and last those with only Python.
+func (l *Layout) threadLanes() (lanes []*Lane) {
+	x := l.x
+	threads := make([]index.ThreadID, len(x.Threads))
+	for i := range threads {
+		threads[i] = index.ThreadID(i)
 	}
-	if x.MainThread != index.NoThread {
-		times[x.MainThread] = math.MaxInt64
+	order := func(thread index.ThreadID) int {
+		first, end := x.Range(thread, index.Ops)
+		return slices.Index([]bool{thread == x.MainThread, x.Threads[thread].IsBackward, first < end, true}, true)
 	}
-	place := func(thread index.ThreadID) index.ThreadID {
-		if thread == x.MainThread {
-			return index.NoThread
-		}
-		return thread
-	}
-	threads := busiest(times, maxThreads, func(a, b index.ThreadID) int { return cmp.Compare(place(a), place(b)) })
-	b.MoreLanes += len(times) - len(threads)
+	slices.SortStableFunc(threads, func(a, b index.ThreadID) int { return cmp.Compare(order(a), order(b)) })
 	for _, thread := range threads {
-		label := b.threadLabel(thread)
-		b.add(label+" ranges", b.layerRows(thread, index.Annotations)...)
-		b.add(label+" Python", b.pythonRow(thread))
-		b.add(label+" ops", b.layerRows(thread, index.Ops)...)
+		label := l.threadLabel(thread)
+		lanes = append(lanes, &Lane{Label: label + " ranges", Kind: Ranges, Rows: l.layerRows(thread, index.Annotations)})
+		if l.options.Prediction == nil {
+			python := &Lane{Label: label + " Python", Kind: Python, Rows: []*Row{l.ownFrames(thread)}}
+			if !l.isExcerpt() {
+				python.Rows = append(python.Rows, l.layerRows(thread, index.Frames)...)
+			}
+			lanes = append(lanes, python)
+		}
+		lanes = append(lanes, &Lane{Label: label + " ops", Kind: Ops, Rows: l.layerRows(thread, index.Ops)})
 	}
+	return lanes
 }
 
-func (b *builder) threadLabel(thread index.ThreadID) string {
-	switch t := b.x.Threads[thread]; {
-	case thread == b.x.MainThread:
+func (l *Layout) threadLabel(thread index.ThreadID) string {
+	switch t := l.x.Threads[thread]; {
+	case thread == l.x.MainThread:
 		return "Host"
 	case t.IsBackward:
 		return "Autograd"
@@ -49,39 +48,52 @@ func (b *builder) threadLabel(thread index.ThreadID) string {
 	}
 }
 
-func (b *builder) layerRows(thread index.ThreadID, layer index.Layer) (rows [][]Slice) {
-	for id, end := b.x.Range(thread, layer); id < end; id++ {
-		n := &b.x.Nodes[id]
-		if !b.shows(n.Interval) {
+// layerRows has a row for each depth of a tree.
+func (l *Layout) layerRows(thread index.ThreadID, layer index.Layer) (rows []*Row) {
+	var open []index.NodeID // where each node above the present one ends
+	for id, end := l.x.Range(thread, layer); id < end; id++ {
+		n := &l.x.Nodes[id]
+		span := n.Interval
+		if p := l.options.Prediction; p != nil {
+			span = interval.Interval{Start: p.HostTime(thread, n.Start), End: p.HostTime(thread, n.End)}
+		}
+		if !l.shows(span) {
+			id = n.Next - 1
 			continue
 		}
-		name, sort := b.x.Name(id), string(depgraph.InOp)
-		switch {
-		case b.x.Is(id, event.HostCollective):
-			sort = string(depgraph.InCollective)
-		case layer == index.Annotations && b.x.Is(id, event.DataFetch):
-			sort = string(depgraph.InDataLoader)
-		case layer == index.Annotations:
-			sort = string(depgraph.InAnnotation)
-		case b.x.IsBlockingCall(id):
-			sort = string(depgraph.InSync)
-		case n.Kind.IsAPICall():
-			sort = "call"
+		for len(open) > 0 && open[len(open)-1] <= id {
+			open = open[:len(open)-1]
 		}
-		rows = b.stack(rows, Slice{n.Interval, name, sort, 1, b.mostly(n.Interval, b.opsOnPath[id])})
+		rows, open = addAt(rows, len(open), holdsNodes, span, int32(id)), append(open, n.Next)
 	}
 	return rows
 }
 
-// pythonRow flattens the stack, which is dozens deep, to the user's own frame.
-func (b *builder) pythonRow(thread index.ThreadID) (row []Slice) {
-	if first, end := b.x.Range(thread, index.Frames); first == end {
-		return nil
+// ownFrames flattens the stack, which is dozens deep, to the user's own innermost frame.
+func (l *Layout) ownFrames(thread index.ThreadID) *Row {
+	x, row := l.x, &Row{holds: holdsStretches}
+	var open []index.NodeID // the own frames above the present one
+	var drawn int64
+	drawUntil := func(t int64) {
+		if len(open) > 0 {
+			row.extend(l.covered(interval.Interval{Start: drawn, End: t}), Label{x.Name(open[len(open)-1]), string(depgraph.InPython)})
+		}
+		drawn = t
 	}
-	for s := range b.x.Stretches(thread, b.Window) {
-		if s.Frame != index.NoNode {
-			row = extend(row, s.Interval, b.x.Name(b.x.Focus(s.Frame)), string(depgraph.InPython))
+	closeBefore := func(id index.NodeID) {
+		for len(open) > 0 && x.Nodes[open[len(open)-1]].Next <= id {
+			drawUntil(x.Nodes[open[len(open)-1]].End)
+			open = open[:len(open)-1]
 		}
 	}
+	first, end := x.Range(thread, index.Frames)
+	for id := first; id < end; id++ {
+		if x.Focus(id) == id {
+			closeBefore(id)
+			drawUntil(x.Nodes[id].Start)
+			open = append(open, id)
+		}
+	}
+	closeBefore(end)
 	return row
 }

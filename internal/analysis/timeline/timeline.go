@@ -1,187 +1,282 @@
-// Package timeline lays one step out for drawing: its critical path, the causes
-// of its idle gaps, and what each stream and thread did.
+// Package timeline lays a trace out in lanes for drawing, and answers what a
+// viewer asks of it: what is in a window, what an event belongs to, where a name
+// occurs, and what a range adds up to.
+//
+// A lane is rows of slices that ascend and do not overlap. That order lets a row
+// sum up any run of its slices without visiting them: see Row.Bars.
 package timeline
 
 import (
-	"cmp"
-	"fmt"
+	"math"
 	"slices"
+	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
-	"github.com/kinetrace/kinetrace/internal/base/list"
-	"github.com/kinetrace/kinetrace/internal/base/table"
+	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
-// A Timeline is all that happened during one step's window, whichever step
-// launched it. It is plain data.
-type Timeline struct {
-	Window interval.Interval
-	Lanes  []Lane
-	// Grain is the longest that a merged slice can be; 0 if there is none.
-	Grain int64
-	// TooDeep counts the slices that are nested too deeply to get a row, and
-	// MoreLanes the least busy streams and threads, which get no lane.
-	TooDeep, MoreLanes int
+// A Layout is the lanes of one trace. It may be used from many goroutines.
+type Layout struct {
+	Lanes []*Lane
+	Rows  []*Row // of all the lanes, from the top
+	Steps []Step
+	// Span covers every slice, or is the window of an excerpt.
+	Span interval.Interval
+
+	x       *index.Index
+	options Options
+	// These hold one more than the number of the row that has each, or 0.
+	rowOfNode, rowOfWork []int32
+	nodeOnPath           []bool
+	workOnPath           []bool
+
+	launches func() launches
+	modules  moduleNames
 }
 
-// A Lane is rows that are not empty. A row's slices ascend, and do not overlap.
+// A Lane is one or more rows that are not empty.
 type Lane struct {
 	Label string
-	Rows  [][]Slice
+	Kind  LaneKind
+	Rows  []*Row
+
+	device int64           // of an Idle lane
+	split  *depgraph.Split // likewise
 }
 
-// A Slice is an event, or a stretch with one cause. It can reach beyond the window.
-type Slice struct {
-	interval.Interval
-	Name string
-	// Sort is a depgraph.Cause, or "call" for an API call.
-	Sort   string
-	Count  int  // above 1 if it stands for several, and then has no name
-	OnPath bool // for most of its time in the window; a long sync that only ends on the path is not
-}
+// A LaneKind is what a lane shows.
+type LaneKind uint8
 
+// The kinds of lane.
 const (
-	maxRows    = 5 // of one lane
-	maxStreams = 12
-	maxThreads = 4
+	Given  LaneKind = iota // by the caller of FromStretches
+	Steps                  // each step's window
+	Path                   // the critical path of each step
+	Idle                   // why a device was idle
+	Stream                 // a stream's work
+	Ranges                 // a thread's annotations
+	Python                 // the user's own innermost frame, and beneath it the whole stack
+	Ops                    // a thread's ops and API calls
+	Others                 // events that the index has no place for
 )
 
-type builder struct {
-	Timeline
-	x          *index.Index
-	workOnPath map[index.WorkID]int64
-	opsOnPath  map[index.NodeID]int64
+// A Step is the window of one of the trace's steps.
+type Step struct {
+	interval.Interval
+	Number int
 }
 
-// Of returns the timeline of a step.
-func Of(x *index.Index, step index.Step) Timeline {
-	b := builder{Timeline: Timeline{Window: step.Window}, x: x, workOnPath: map[index.WorkID]int64{}, opsOnPath: map[index.NodeID]int64{}}
-	b.addPath(step)
-	b.addStreams()
-	b.addThreads()
-	return b.Timeline
+// A Label names a stretch: a time that is no event of the trace.
+type Label struct {
+	Name string
+	// Sort is a depgraph.Cause, or whatever else chooses the stretch's colour.
+	Sort string
 }
 
-func (b *builder) add(label string, rows ...[]Slice) {
-	rows = slices.DeleteFunc(rows, func(row []Slice) bool { return len(row) == 0 })
-	if len(rows) > 0 {
-		b.Lanes = append(b.Lanes, Lane{label, rows})
-	}
+// Options say what to lay out.
+type Options struct {
+	// Excerpt, if not empty, is the only time to lay out. It goes without Python's
+	// whole stack and the Others, which would take most of its room.
+	Excerpt interval.Interval
+	// IdleDetail names an idle segment. Without it, a segment has its own name.
+	IdleDetail func(depgraph.Segment) string
+	// Prediction, if set, moves the events. A prediction has only steps, streams, annotations and ops.
+	Prediction Prediction
 }
 
-// extend appends a stretch, or lengthens the last if that is alike and adjacent.
-func extend(row []Slice, span interval.Interval, name, sort string) []Slice {
-	if span.Length() == 0 {
-		return row
-	}
-	if n := len(row) - 1; n >= 0 && row[n].End == span.Start && row[n].Name == name && row[n].Sort == sort {
-		row[n].End = span.End
-		return row
-	}
-	return append(row, Slice{Interval: span, Name: name, Sort: sort, Count: 1})
+// A Prediction gives the times that a replay has for a trace.
+type Prediction interface {
+	Work(index.WorkID) interval.Interval
+	HostTime(thread index.ThreadID, recorded int64) int64
 }
 
-// stack puts a slice, which starts no earlier than those before, in the first row with room.
-func (b *builder) stack(rows [][]Slice, s Slice) [][]Slice {
-	switch at := slices.IndexFunc(rows, func(row []Slice) bool { return row[len(row)-1].End <= s.Start }); {
-	case at >= 0:
-		rows[at] = append(rows[at], s)
-	case len(rows) < maxRows:
-		rows = append(rows, []Slice{s})
-	default:
-		b.TooDeep++
-	}
-	return rows
-}
-
-func (b *builder) shows(span interval.Interval) bool { return span.Clip(b.Window).Length() > 0 }
-
-func (b *builder) mostly(span interval.Interval, time int64) bool {
-	return 2*time >= span.Clip(b.Window).Length()
-}
-
-func (b *builder) addPath(step index.Step) {
-	var row []Slice
-	for s := range depgraph.Of(b.x).CriticalPath(step) {
-		row = extend(row, s.Interval, s.Name(b.x), string(s.Cause))
-		if s.IsWork() {
-			b.workOnPath[s.Work] += s.Length()
-		}
-		innermost := s.Op
-		if innermost == index.NoNode && s.Work != index.NoWork {
-			innermost = s.Node // the launch
-		}
-		for id := range b.x.Ancestry(innermost) {
-			b.opsOnPath[id] += s.Clip(b.x.Nodes[id].Interval).Length()
+// Of lays out a trace.
+func Of(x *index.Index, options Options) *Layout {
+	l := &Layout{x: x, options: options, rowOfNode: make([]int32, len(x.Nodes)), rowOfWork: make([]int32, len(x.Work))}
+	l.launches = sync.OnceValue(l.sortLaunches)
+	var path, devices, threads, others []*Lane
+	tasks := []func(){func() { devices = l.deviceLanes() }, func() { threads = l.threadLanes() }}
+	if options.Prediction == nil {
+		tasks = append(tasks, func() { path = l.pathLanes() })
+		if !l.isExcerpt() {
+			tasks = append(tasks, func() { others = l.otherLanes() })
 		}
 	}
-	b.add("Critical path", row)
-}
-
-// busiest returns up to limit of the keys with the most time.
-func busiest[K comparable](times map[K]int64, limit int, order func(a, b K) int) []K {
-	keys := list.Ranked(times, order)
-	return slices.SortedFunc(slices.Values(keys[:min(limit, len(keys))]), order)
-}
-
-func (b *builder) addStreams() {
-	type stream struct {
-		device int // position in Devices
-		id     int64
+	x.Trace.Together(tasks...)
+	l.finish(slices.Concat(l.stepLanes(), path, devices, threads, others))
+	if l.isExcerpt() {
+		l.Span = options.Excerpt
 	}
-	work, times := map[stream][]index.WorkID{}, map[stream]int64{}
-	for i, device := range b.x.Devices {
-		for _, id := range device.Work {
-			if w := &b.x.Work[id]; b.shows(w.Interval) {
-				s := stream{i, w.Stream}
-				work[s], times[s] = append(work[s], id), times[s]+w.Clip(b.Window).Length()
+	return l
+}
+
+// A Stretch is a labelled time.
+type Stretch struct {
+	interval.Interval
+	Label
+}
+
+// FromStretches lays out what comes from no one trace. Each label gets a lane with its stretches, which ascend.
+func FromStretches(labels []string, stretches [][]Stretch) *Layout {
+	var lanes []*Lane
+	for i, label := range labels {
+		row := &Row{holds: holdsStretches}
+		for _, s := range stretches[i] {
+			row.add(s.Interval, row.labelID(s.Label))
+		}
+		lanes = append(lanes, &Lane{Label: label, Rows: []*Row{row}})
+	}
+	l := &Layout{}
+	l.finish(lanes)
+	return l
+}
+
+func (l *Layout) isExcerpt() bool { return l.options.Excerpt.Length() > 0 }
+
+// shows reports whether a slice, which may be an instant, is to be laid out.
+func (l *Layout) shows(span interval.Interval) bool {
+	window := l.options.Excerpt
+	return !l.isExcerpt() || span.Start < window.End && (span.End > window.Start || span.Start == window.Start)
+}
+
+// covered returns the part of a span that is to be laid out.
+func (l *Layout) covered(span interval.Interval) interval.Interval {
+	if l.isExcerpt() {
+		return span.Clip(l.options.Excerpt)
+	}
+	return span
+}
+
+// finish drops what is empty, and numbers the rest.
+func (l *Layout) finish(lanes []*Lane) {
+	span := interval.Interval{Start: math.MaxInt64, End: math.MinInt64}
+	for _, lane := range lanes {
+		if lane.Rows = slices.DeleteFunc(lane.Rows, func(r *Row) bool { return r.Len() == 0 }); len(lane.Rows) == 0 {
+			continue
+		}
+		l.Lanes = append(l.Lanes, lane)
+		for _, row := range lane.Rows {
+			row.Lane, row.Number = lane, len(l.Rows)
+			row.seal()
+			l.Rows = append(l.Rows, row)
+			span = interval.Interval{Start: min(span.Start, row.starts[0]), End: max(span.End, row.end(row.Len()-1))}
+			if rowOf := map[holds][]int32{holdsNodes: l.rowOfNode, holdsWork: l.rowOfWork}[row.holds]; rowOf != nil {
+				for _, id := range row.ids {
+					rowOf[id] = int32(len(l.Rows))
+				}
 			}
 		}
 	}
-	streams := busiest(times, maxStreams, func(a, b stream) int { return cmp.Or(cmp.Compare(a.device, b.device), cmp.Compare(a.id, b.id)) })
-	b.MoreLanes += len(times) - len(streams)
-	for i, s := range streams {
-		device, prefix := b.x.Devices[s.device], "GPU"
-		if len(b.x.Devices) > 1 {
-			prefix = fmt.Sprintf("GPU %d", device.ID)
-		}
-		if i == 0 || streams[i-1].device != s.device {
-			b.add(prefix+" idle: why", idleCauses(b.x, device, b.Window))
-		}
-		var rows [][]Slice
-		for _, id := range work[s] {
-			w := &b.x.Work[id]
-			rows = b.stack(rows, Slice{w.Interval, b.x.WorkEvent(id).Name(), string(depgraph.CauseOf(w.Class)), 1, b.mostly(w.Interval, b.workOnPath[id])})
-		}
-		b.add(fmt.Sprintf("%s stream %d", prefix, s.id), rows...)
+	if len(l.Rows) > 0 {
+		l.Span = span
 	}
 }
 
-// idleCauses tiles a device's idle time with its causes.
-func idleCauses(x *index.Index, device index.Device, window interval.Interval) (row []Slice) {
-	for s := range depgraph.Of(x).Split(device).Segments(window) {
-		switch {
-		case s.Work == index.NoWork:
-			row = extend(row, s.Interval, s.Name(x), string(s.Cause))
-		case !s.IsWork():
-			row = extend(row, s.Interval, "", string(s.Cause))
-		}
-	}
-	return row
+// A Place is a slice of a layout.
+type Place struct{ Row, Position int }
+
+// Nowhere is the place of what is not laid out.
+var Nowhere = Place{-1, -1}
+
+// Has reports whether there is a slice at a place.
+func (l *Layout) Has(p Place) bool {
+	return p.Row >= 0 && p.Row < len(l.Rows) && p.Position >= 0 && p.Position < l.Rows[p.Row].Len()
 }
 
-// Notes says what is not shown one by one, in phrases that follow "the timeline".
-func (t *Timeline) Notes() (notes []string) {
-	if t.Grain > 0 {
-		notes = append(notes, fmt.Sprintf("has merged slices that lie within %s of each other into thin bars", table.FormatDuration(t.Grain)))
+// At returns the time over which a slice is drawn.
+func (l *Layout) At(p Place) interval.Interval { return l.Rows[p.Row].At(p.Position) }
+
+// PlaceOfNode returns where a host slice is drawn, or Nowhere.
+func (l *Layout) PlaceOfNode(id index.NodeID) Place { return l.placeOf(l.rowOfNode, int32(id)) }
+
+// PlaceOfWork returns where device work is drawn, or Nowhere.
+func (l *Layout) PlaceOfWork(id index.WorkID) Place { return l.placeOf(l.rowOfWork, int32(id)) }
+
+func (l *Layout) placeOf(rowOf []int32, id int32) Place {
+	if id < 0 || rowOf[id] == 0 {
+		return Nowhere
 	}
-	if t.TooDeep > 0 {
-		notes = append(notes, fmt.Sprintf("leaves out %s nested over %d deep", table.Plural(t.TooDeep, "slice"), maxRows))
+	row := int(rowOf[id]) - 1
+	position, _ := slices.BinarySearch(l.Rows[row].ids, id)
+	return Place{row, position}
+}
+
+// Node returns the host slice at a place, or NoNode.
+func (l *Layout) Node(p Place) index.NodeID {
+	if row := l.Rows[p.Row]; row.holds == holdsNodes {
+		return index.NodeID(row.ids[p.Position])
 	}
-	if t.MoreLanes > 0 {
-		notes = append(notes, fmt.Sprintf("leaves out the least busy streams and threads (%s)", table.FormatCount(t.MoreLanes)))
+	return index.NoNode
+}
+
+// Work returns the device work at a place, or NoWork.
+func (l *Layout) Work(p Place) index.WorkID {
+	if row := l.Rows[p.Row]; row.holds == holdsWork {
+		return index.WorkID(row.ids[p.Position])
 	}
-	return notes
+	return index.NoWork
+}
+
+// EventIndex returns the position in the trace of the event at a place, or -1 for a stretch.
+func (l *Layout) EventIndex(p Place) int {
+	switch row := l.Rows[p.Row]; row.holds {
+	case holdsNodes:
+		return l.x.EventIndex(l.Node(p))
+	case holdsWork:
+		return l.x.WorkEventIndex(l.Work(p))
+	case holdsEvents:
+		return int(row.ids[p.Position])
+	}
+	return -1
+}
+
+// Label returns the name and the sort of the slice at a place.
+func (l *Layout) Label(p Place) Label {
+	row := l.Rows[p.Row]
+	if row.holds == holdsStretches {
+		return row.labels[row.ids[p.Position]]
+	}
+	label := Label{Name: l.x.Trace.At(l.EventIndex(p)).Name(), Sort: "other"}
+	switch row.holds {
+	case holdsNodes:
+		label.Sort = sortOf(l.x, l.Node(p))
+	case holdsWork:
+		label.Sort = string(depgraph.CauseOf(l.x.Work[l.Work(p)].Class))
+	}
+	return label
+}
+
+func sortOf(x *index.Index, id index.NodeID) string {
+	switch kind := x.Nodes[id].Kind; {
+	case kind == event.Python:
+		return string(depgraph.InPython)
+	case x.Is(id, event.HostCollective):
+		return string(depgraph.InCollective)
+	case kind == event.Annotation && x.Is(id, event.DataFetch):
+		return string(depgraph.InDataLoader)
+	case kind == event.Annotation:
+		return string(depgraph.InAnnotation)
+	case x.IsBlockingCall(id):
+		return string(depgraph.InSync)
+	case kind.IsAPICall():
+		return "call"
+	}
+	return string(depgraph.InOp)
+}
+
+// IsOnPath reports whether most of a kernel or op is on the critical path. A long
+// sync that only ends on the path is not.
+func (l *Layout) IsOnPath(p Place) bool {
+	if l.nodeOnPath == nil {
+		return false
+	}
+	node, work := l.Node(p), l.Work(p)
+	return node != index.NoNode && l.nodeOnPath[node] || work != index.NoWork && l.workOnPath[work]
+}
+
+// Window returns a time that every slice reaches into, even an instant at the end of Span.
+func (l *Layout) Window() interval.Interval {
+	return interval.Interval{Start: l.Span.Start, End: l.Span.End + 1}
 }

@@ -1,32 +1,134 @@
 package timeline
 
 import (
+	"fmt"
 	"maps"
-	"reflect"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/breakdown"
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/index/indextest"
 )
 
+func micros(start, end int64) interval.Interval {
+	return interval.Interval{Start: 1000 * start, End: 1000 * end}
+}
+
+// slicesOf words each slice of a layout, from the top.
+func slicesOf(l *Layout) (words []string) {
+	for _, row := range l.Rows {
+		for i := range row.Len() {
+			p := Place{row.Number, i}
+			words = append(words, fmt.Sprintf("%s: %d-%d %v %v", row.Lane.Label, l.At(p).Start/1000, l.At(p).End/1000, l.Label(p), l.IsOnPath(p)))
+		}
+	}
+	return words
+}
+
 func TestLanesOfOneLaunch(t *testing.T) {
 	x := indextest.Events(t, indextest.Annotation("ProfilerStep#1", 100, 130), indextest.Op("aten::mm", 110, 120),
 		indextest.Launch(1, 112, 115), indextest.Kernel("gemm", 7, 1, 118, 150))
-	slice := func(start, end int64, name, sort string, onPath bool) Slice {
-		return Slice{interval.Interval{Start: 1000 * start, End: 1000 * end}, name, sort, 1, onPath}
+	want := []string{
+		"Steps: 100-150 {Step 1 step} false",
+		"GPU idle: why: 100-110 { untraced} false", "GPU idle: why: 110-112 {aten::mm op} false", "GPU idle: why: 112-118 {cudaLaunchKernel launch_latency} false",
+		"GPU stream 7: 118-150 {gemm compute} true",
+		"Host ranges: 100-130 {ProfilerStep#1 annotation} false",
+		"Host ops: 110-120 {aten::mm op} true", "Host ops: 112-115 {cudaLaunchKernel call} true",
 	}
-	want := []Lane{
-		{"GPU idle: why", [][]Slice{{slice(100, 110, "", "untraced", false), slice(110, 112, "aten::mm", "op", false), slice(112, 118, "", "launch_latency", false)}}},
-		{"GPU stream 7", [][]Slice{{slice(118, 150, "gemm", "compute", true)}}},
-		{"Host ranges", [][]Slice{{slice(100, 130, "ProfilerStep#1", "annotation", false)}}},
-		{"Host ops", [][]Slice{{slice(110, 120, "aten::mm", "op", true)}, {slice(112, 115, "cudaLaunchKernel", "call", true)}}},
+	got := slices.DeleteFunc(slicesOf(Of(x, Options{})), func(s string) bool { return s[:8] == "Critical" })
+	if !slices.Equal(got, want) {
+		t.Errorf("lanes:\n got %q\nwant %q", got, want)
 	}
-	if got := Of(x, x.Steps[0]).Lanes[1:]; !reflect.DeepEqual(got, want) {
-		t.Errorf("lanes:\n got %v\nwant %v", got, want)
+}
+
+// hostAhead launches two kernels, of which the first runs while the host is in the second's op.
+func hostAhead(t *testing.T) *Layout {
+	return Of(indextest.Events(t,
+		indextest.Host("python_function", "train.py(7): step", 1, 90, 400), indextest.Host("python_function", "nn.Module: Linear_3", 1, 95, 125),
+		indextest.Op("aten::linear", 100, 122), indextest.Host("cpu_op", "aten::mm", 1, 101, 120, `"Input Dims":[[8,4],[]]`, `"Input type":["c10::Half","Scalar"]`),
+		indextest.Launch(1, 112, 115), indextest.Op("aten::relu", 130, 160), indextest.Launch(2, 132, 135),
+		indextest.Kernel("void at::native::gemm<float, 4>(float*)", 7, 1, 131, 150), indextest.Kernel("relu", 7, 2, 150, 155),
+		indextest.Host("python_function", "train.py(20): log", 1, 165, 290), indextest.Launch(3, 300, 303), indextest.Kernel("relu", 7, 3, 305, 310),
+	), Options{})
+}
+
+func TestKernelNamesItsOpAndOpItsKernels(t *testing.T) {
+	l := hostAhead(t)
+	gemm, got := l.PlaceOfWork(0), map[string]string{}
+	var outer Place
+	for _, f := range l.Describe(gemm, 10).Facts {
+		got[f.Label] = f.Text
+		if f.Label == "Inside" {
+			outer = f.Place
+		}
+		if f.IsCause && l.At(f.Place) != micros(112, 115) {
+			t.Errorf("an arrow comes from %v", l.At(f.Place))
+		}
+	}
+	want := map[string]string{
+		"Op": "aten::mm", "Inside": "aten::linear", "Shapes": "Half[8,4]", "Launch": "cudaLaunchKernel", "Module": "Linear_3", "Source": "train.py(7): step", "Class": "gemm",
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if launched := l.Describe(outer, 10).Launched; len(launched) != 1 || launched[0].Work != gemm {
+		t.Errorf("aten::linear launched %v, want only %v", launched, gemm)
+	}
+}
+
+func TestSearch(t *testing.T) {
+	l := hostAhead(t)
+	for text, want := range map[string]int{"RELU": 3, "/^relu$/": 2, "aten::": 3, "a.en": 0, "gemm<float, 4>": 1, "gemm<…4>": 1, "gemm<half>": 0, "train.py(7)": 1} {
+		if m, err := l.Search(text); err != nil || m.Count != want {
+			t.Errorf("%s: %+v, %v; want %d", text, m, err, want)
+		}
+	}
+	if _, err := l.Search("/(/"); err == nil {
+		t.Error("a broken pattern was taken")
+	}
+	m, _ := l.Search("relu")
+	var starts []int64
+	for at := (Cursor{Place: Nowhere}); ; {
+		_, _, next := m.Around(at)
+		if next == Nowhere {
+			break
+		}
+		at = Cursor{l.At(next).Start, next}
+		if before, _, _ := m.Around(at); before != len(starts) {
+			t.Errorf("%d matches come before match %d", before, len(starts))
+		}
+		starts = append(starts, at.Start/1000)
+	}
+	if !slices.Equal(starts, []int64{130, 150, 305}) || m.Work != 2 || m.WorkTime != 10_000 {
+		t.Errorf("matches start at %v, with %d kernels of %d ns", starts, m.Work, m.WorkTime)
+	}
+}
+
+func TestGapHasItsCauseAndLine(t *testing.T) {
+	gaps := hostAhead(t).Gaps(5, nil)
+	if len(gaps) != 1 || gaps[0].Interval != micros(155, 305) || gaps[0].Cause != depgraph.InPython || gaps[0].Source != "train.py(20): log" {
+		t.Errorf("got %+v", gaps)
+	}
+}
+
+func TestTotalsCountThePartInside(t *testing.T) {
+	r := hostAhead(t).Totals(micros(110, 152))
+	for name, want := range map[string]string{
+		"devices": "[[0 42000 21000 0 0 21000]]",
+		"work":    "[[void at::native::gemm<float, 4>(float*) 1 19000] [relu 1 2000]]",
+		"ops":     "[[aten::relu 1 22000] [aten::mm 1 10000] [aten::linear 1 2000]]",
+	} {
+		var rows [][]any
+		for _, row := range r.Table(name).Rows() {
+			rows = append(rows, slices.DeleteFunc(slices.Clone(row), func(cell any) bool { _, isShare := cell.(float64); return isShare }))
+		}
+		if got := fmt.Sprint(rows); got != want {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
 	}
 }
 
@@ -43,45 +145,53 @@ func eachIndex(t *testing.T, visit func(*index.Index)) {
 
 func TestIdleCausesAreThoseOfBreakdown(t *testing.T) {
 	eachIndex(t, func(x *index.Index) {
-		accounts := breakdown.Summarise(x, breakdown.Options{}).Accounts
-		for d, device := range x.Devices {
-			for i, step := range x.Steps {
-				got := map[depgraph.Cause]int64{}
-				for _, s := range idleCauses(x, device, step.Window) {
-					got[depgraph.Cause(s.Sort)] += s.Length()
+		if len(x.Devices) != 1 {
+			return
+		}
+		l, account := Of(x, Options{}), breakdown.Summarise(x, breakdown.Options{}).Accounts[0]
+		for i, step := range x.Steps {
+			got := map[depgraph.Cause]int64{}
+			l.visit(Idle, step.Window, func(p Place) {
+				if time := l.At(p).Clip(step.Window).Length(); time > 0 {
+					got[depgraph.Cause(l.Label(p).Sort)] += time
 				}
-				if want := accounts[d].Steps[i].Causes; !maps.Equal(got, want) {
-					t.Fatalf("step %d: causes %v, but breakdown has %v", step.Number, got, want)
-				}
+			})
+			if want := account.Steps[i].Causes; !maps.Equal(got, want) {
+				t.Fatalf("step %d: causes %v, but breakdown has %v", step.Number, got, want)
 			}
 		}
 	})
 }
 
-// counted checks the order of each row, and returns how many slices the timeline stands for.
-func counted(t *testing.T, line Timeline) (count int) {
-	for _, lane := range line.Lanes {
-		for _, row := range lane.Rows {
-			for i, s := range row {
-				count += s.Count
-				if i > 0 && s.Start < row[i-1].End || s.Count > 1 && s.Length() > line.Grain || s.Sort == "" {
-					t.Fatalf("%s: %v overlaps the slice before, is longer than %d or has no sort", lane.Label, s, line.Grain)
-				}
+func checkEveryEventIsDrawnOnce(t *testing.T, x *index.Index) {
+	l, drawn := Of(x, Options{}), make([]int, x.Trace.Len())
+	for _, row := range l.Rows {
+		for i := range row.Len() {
+			p := Place{row.Number, i}
+			if i > 0 && row.At(i).Start < row.At(i-1).End {
+				t.Fatalf("%s: slice %d overlaps the one before", row.Lane.Label, i)
+			}
+			if position := l.EventIndex(p); position >= 0 {
+				drawn[position]++
+			}
+			if i%17 == 0 {
+				l.Describe(p, 3)
 			}
 		}
 	}
-	return count
+	for position, e := range x.Trace.Events() {
+		if isTimed := (e.Phase() == event.Slice || e.Phase() == event.Instant) && x.Trace.HasTime(e); isTimed && drawn[position] != 1 {
+			t.Fatalf("%s is drawn %d times", e.Name(), drawn[position])
+		}
+	}
 }
 
-func TestCoarseningLosesNoSlice(t *testing.T) {
-	eachIndex(t, func(x *index.Index) {
-		fine := Of(x, x.Steps[0])
-		coarse := fine.Coarsened(200).Coarsened(60)
-		if got, want := counted(t, coarse), counted(t, fine); got != want || coarse.size() > 60 {
-			t.Fatalf("%d slices stand for %d; want at most 60 for %d", coarse.size(), got, want)
-		}
-		if said := strings.Contains(strings.Join(coarse.Notes(), " "), "merged"); said != (fine.size() > 60) {
-			t.Fatalf("notes %q for %d slices", coarse.Notes(), fine.size())
-		}
-	})
+func TestEveryEventIsDrawnOnce(t *testing.T) {
+	eachIndex(t, func(x *index.Index) { checkEveryEventIsDrawnOnce(t, x) })
+	var deep []string
+	for depth := range maxRows + 20 {
+		deep = append(deep, indextest.Op("op", 100+depth, 1000-depth))
+	}
+	checkEveryEventIsDrawnOnce(t, indextest.Events(t, deep...))
+	indextest.EachReal(t, func(t *testing.T, x *index.Index, _ struct{}) { checkEveryEventIsDrawnOnce(t, x) })
 }

@@ -25,7 +25,8 @@ func hashOf(text string) string {
 const shell = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'">
+<meta http-equiv="Content-Security-Policy" content="%s">
+<meta name="referrer" content="no-referrer">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 <title>%s · kinetrace</title>
@@ -38,7 +39,13 @@ const shell = `<!doctype html>
 </html>
 `
 
+// policy lets the page run its own script and style, and nothing else.
+func policy() string {
+	return "default-src 'none'; script-src " + hashOf(script) + "; style-src " + hashOf(style) +
+		"; img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+}
+
 // document returns the whole file. The data must be JSON in which < is escaped.
-func document(title string, data []byte) []byte {
-	return fmt.Appendf(nil, shell, hashOf(script), hashOf(style), html.EscapeString(title), style, data, script)
+func document(title string, data []byte, policy string) []byte {
+	return fmt.Appendf(nil, shell, policy, html.EscapeString(title), style, data, script)
 }

@@ -33,6 +33,8 @@ type findingData struct {
 	Command  string     `json:"command"`
 	Related  string     `json:"related"`
 	Links    []linkData `json:"links"`
+	// Instances is, in the viewer, the key with which the timeline finds them.
+	Instances string `json:"instances,omitempty"`
 }
 
 type linkData struct {
@@ -60,10 +62,15 @@ func (r *Report) addFindings(overview *section, sections []*section) {
 
 	var findings []findingData
 	for _, f := range r.diagnosis.Findings {
+		links, instances := r.linksOf(f, sections), ""
+		if overview.viewer != nil {
+			links = slices.DeleteFunc(links, func(link linkData) bool { return link.Block == "step" })
+			instances = overview.viewer.LinkFinding(r.diagnosis, f)
+		}
 		findings = append(findings, findingData{
 			Title: overview.clip(r.diagnosis.TitleOf(f)), Cost: table.NonZero(f.Cost), Share: table.If(f.Cost > 0, table.Share(f.Cost, f.Step)),
 			Evidence: overview.clip(f.Evidence), Advice: overview.clip(f.Advice), Command: overview.exact(f.Command), Related: overview.exact(f.Related),
-			Links: r.linksOf(f, sections),
+			Links: links, Instances: instances,
 		})
 	}
 	if len(findings) > 0 {

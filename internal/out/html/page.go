@@ -16,18 +16,19 @@ import (
 // maxBytes bounds the file, so that it can be mailed and opens at once.
 const maxBytes = 8_000_000
 
-// A budget bounds everything in the page that grows with the input.
+// A budget bounds everything in the page that grows with the input, but for its excerpts.
 type budget struct {
-	rows   int // of a table, and points of a chart
-	slices int // of a rank's timeline
-	cells  int // of the heat map
-	text   int // bytes of a string
+	rows  int // of a table, and points of a chart
+	cells int // of the heat map
+	text  int // bytes of a string
+
+	viewer *Viewer // nil for the offline report
 }
 
-var fullBudget = budget{rows: 1500, slices: 30_000, cells: 50_000, text: 2400}
+var fullBudget = budget{rows: 1500, cells: 50_000, text: 2400}
 
 func (b budget) halved() budget {
-	return budget{b.rows / 2, b.slices / 2, b.cells / 2, max(b.text/2, 300)}
+	return budget{b.rows / 2, b.cells / 2, max(b.text/2, 300), b.viewer}
 }
 
 // Write writes the page, with as much detail as fits in 8 MB.
@@ -38,7 +39,7 @@ func (r *Report) Write(w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		if file := document(p.Title, data); len(file) < maxBytes {
+		if file := document(p.Title, data, policy()); len(file) < maxBytes {
 			_, err = w.Write(file)
 			return err
 		}
@@ -52,6 +53,8 @@ type page struct {
 	Subject  string     `json:"subject"`
 	Maker    string     `json:"maker"`
 	Sections []*section `json:"sections"`
+	// Partial is set on a viewer's page whose tables are still to come.
+	Partial bool `json:"partial,omitempty"`
 }
 
 type section struct {

@@ -9,9 +9,6 @@ import (
 	"github.com/kinetrace/kinetrace/internal/model/pipeline"
 )
 
-// maxStages keeps the drawing within the height that browsers allow a canvas.
-const maxStages = 256
-
 // taskSorts are the sorts of web/palette.js, and taskLetters those of PyTorch's schedules.
 var (
 	taskSorts = map[event.TaskKind]string{
@@ -26,27 +23,27 @@ func (s *section) pipeline(p *pipeline.Result) {
 		return
 	}
 	run := p.Typical
-	line := timeline.Timeline{Window: run.Span()}
-	for stage, actions := range run.Stages[:min(len(run.Stages), maxStages)] {
-		row := make([]timeline.Slice, len(actions))
+	var labels []string
+	var stages [][]timeline.Stretch
+	for stage, actions := range run.Stages {
+		passes := make([]timeline.Stretch, len(actions))
 		for i, a := range actions {
-			row[i] = timeline.Slice{Interval: a.Interval, Name: taskName(a.Task, p.Chunks), Sort: taskSorts[a.Kind], Count: 1}
+			passes[i] = timeline.Stretch{Interval: a.Interval, Label: timeline.Label{Name: taskName(a.Task, p.Chunks), Sort: taskSorts[a.Kind]}}
 			if a.With.Kind != event.NoTask {
-				row[i].Name, row[i].Sort = row[i].Name+" and "+taskName(a.With, p.Chunks), "overlapped"
+				passes[i].Name, passes[i].Sort = passes[i].Name+" and "+taskName(a.With, p.Chunks), "overlapped"
 			}
 		}
-		line.Lanes = append(line.Lanes, timeline.Lane{Label: fmt.Sprintf("Stage %d, rank %d", stage, run.Ranks[stage]), Rows: [][]timeline.Slice{row}})
+		labels, stages = append(labels, fmt.Sprintf("Stage %d, rank %d", stage, run.Ranks[stage])), append(stages, passes)
 	}
 	notes := []string{"This is the median run of the pipeline that has the busiest rank, with the ranks' clocks corrected. " +
 		"A letter is a pass, and its number the microbatch. The gaps are the bubble."}
-	if line = line.Coarsened(s.slices); line.Grain > 0 {
-		notes = append(notes, fmt.Sprintf("Passes are merged into thin bars of up to %s.", table.FormatDuration(line.Grain)))
+	line, span := timeline.FromStretches(labels, stages), run.Span()
+	title := fmt.Sprintf("Step %d · %s · %s", run.Step, p.Schedule, table.FormatDuration(span.Length()))
+	e := excerptOf(Drawing{line, span.Start, &ShortNames{}}, title, line.Describe, excerptBytes/5)
+	if e.note != "" {
+		notes = append(notes, "The drawing "+e.note+".")
 	}
-	if len(run.Stages) > maxStages {
-		notes = append(notes, fmt.Sprintf("Only the first %d stages are drawn.", maxStages))
-	}
-	title := fmt.Sprintf("Step %d · %s · %s", run.Step, p.Schedule, table.FormatDuration(line.Window.Length()))
-	s.add("timeline", "stages", "All stages on one clock", []trackData{s.trackData(title, line)}, notes...)
+	s.add("timeline", "stages", "All stages on one clock", timelineData{Excerpts: []excerpt{e}}, notes...)
 }
 
 func taskName(t event.Task, chunks int) string {

@@ -45,13 +45,36 @@ var views = []ops.View{ops.ByName, ops.ByShape, ops.ByModule, ops.ByLayer, ops.B
 
 // analyse merges a job's summaries, and chooses the steps to draw.
 func analyse(title string, job *engine.JobSummaries) (*Report, error) {
-	r, options := &Report{title: title, job: job, ops: map[ops.View]result{}}, job.Options
-	var err error
-	if r.diagnosis, err = diagnosis.Diagnose(pertrace.Select(job.Traces, func(s *engine.Summaries) diagnosis.Summary { return s.Diagnosis }), options); err != nil {
+	r, err := diagnose(title, job)
+	if err != nil {
 		return nil, err
 	}
-	ranks := r.diagnosis.Stragglers
-	times := pertrace.Select(job.Traces, func(s *engine.Summaries) breakdown.Summary { return s.Diagnosis.Breakdown })
+	return r, r.addTables(job)
+}
+
+func breakdownsOf(job *engine.JobSummaries) breakdowns {
+	return pertrace.Select(job.Traces, func(s *engine.Summaries) breakdown.Summary { return s.Diagnosis.Breakdown })
+}
+
+// diagnose does the part that needs only each trace's Diagnosis.
+func diagnose(title string, job *engine.JobSummaries) (*Report, error) {
+	found, err := diagnosis.Diagnose(pertrace.Select(job.Traces, func(s *engine.Summaries) diagnosis.Summary { return s.Diagnosis }), job.Options)
+	if err != nil {
+		return nil, err
+	}
+	r := &Report{title: title, job: job, diagnosis: found, summary: resultOf("summary", "summary", found.Report()), graphs: resultOf("graphs", "kernels", &table.Report{})}
+	r.summary.Warnings = job.Relevant(r.summary.Warnings)
+	job.Graphs.AddTo(r.graphs.Report)
+	times := pertrace.WithSteps(breakdownsOf(job), func(s breakdown.Summary) index.StepSource { return s.StepSource })
+	r.accounts = subjects(breakdown.Merge(times))
+	r.tracks = chooseTracks(times, r.accounts, found.Stragglers)
+	return r, nil
+}
+
+// addTables does the rest, from all the summaries of the same job.
+func (r *Report) addTables(job *engine.JobSummaries) (err error) {
+	r.job, r.ops = job, map[ops.View]result{}
+	options, ranks, times := job.Options, r.diagnosis.Stragglers, breakdownsOf(job)
 	costs := pertrace.Select(job.Traces, func(s *engine.Summaries) collectives.Summary { return s.Collectives })
 	r.kernelTimes = kernels.Merge(pertrace.Select(job.Traces, func(s *engine.Summaries) kernels.Summary { return s.Kernels }))
 	r.shapes = roofline.Merge(pertrace.Select(job.Traces, func(s *engine.Summaries) roofline.Summary { return s.Roofline }))
@@ -61,15 +84,12 @@ func analyse(title string, job *engine.JobSummaries) (*Report, error) {
 		err = errors.Join(err, failure)
 		return report
 	}
-	r.summary = resultOf("summary", "summary", r.diagnosis.Report())
 	r.health = resultOf("health", "validate", health.Report(job.Health, health.Options{}))
 	r.breakdown = resultOf("breakdown", "breakdown", checked(breakdown.Report(times, breakdown.Options{Steps: options.Steps})))
 	r.path = resultOf("path", "critical-path", checked(r.pathReport()))
 	r.stragglers = resultOf("stragglers", "stragglers", ranks.Report())
 	r.collectives = resultOf("collectives", "collectives", collectives.Report(ranks.Comm, costs, options.Steps))
 	r.kernels = resultOf("kernels", "kernels", checked(kernels.Report(r.kernelTimes)))
-	r.graphs = resultOf("graphs", "kernels", &table.Report{})
-	job.Graphs.AddTo(r.graphs.Report)
 	if len(r.graphs.Tables) > 0 { // given the same folder, validate would check the captures too
 		for _, t := range job.Health.Traces {
 			r.health.command.Paths = append(r.health.command.Paths, t.Meta.Path)
@@ -85,15 +105,12 @@ func analyse(title string, job *engine.JobSummaries) (*Report, error) {
 		err = errors.Join(err, failure)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, part := range []result{r.summary, r.path, r.stragglers, r.collectives} {
+	for _, part := range []result{r.path, r.stragglers, r.collectives} {
 		part.Warnings = job.Relevant(part.Warnings)
 	}
-	times = pertrace.WithSteps(times, func(s breakdown.Summary) index.StepSource { return s.StepSource })
-	r.accounts = subjects(breakdown.Merge(times))
-	r.tracks = chooseTracks(times, r.accounts, ranks)
-	return r, nil
+	return nil
 }
 
 // pathReport gives what critical-path does, which tells the chosen ranks' waits from their transfers.

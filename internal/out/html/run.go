@@ -100,7 +100,7 @@ func read(ctx context.Context, j *engine.Job, options diagnosis.Options, willCom
 	return r, j.Revisit(ctx, paths, func(x *index.Index) {
 		for _, t := range r.tracks {
 			if t.path == x.Trace.Meta().Path {
-				t.fill(x)
+				t.fill(x, summaries.Options, excerptBytes/len(r.tracks))
 			}
 		}
 	})

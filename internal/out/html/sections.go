@@ -10,16 +10,21 @@ import (
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
+// page has, in place of each section's tables, a sign that they are to come if addTables has not run.
 func (r *Report) page(b budget) page {
 	p := page{Title: b.clip(r.title), Subject: b.clip(r.summary.Headlines[0] + r.streams.instructions()), Maker: "kinetrace " + version.String()}
+	p.Partial = r.ops == nil
 	add := func(id, title string, fill func(*section)) *section {
 		s := &section{ID: id, Title: title, budget: b, suggest: r.job.Options.Suggest}
+		if p.Partial {
+			fill = r.pendingSection
+		}
 		fill(s)
 		p.Sections = append(p.Sections, s)
 		return s
 	}
 	overview := add("overview", "Overview", r.overviewSection)
-	if r.change != nil {
+	if r.change != nil || b.viewer != nil && b.viewer.Base != "" {
 		add("change", "Change", r.changeSection)
 	}
 	add("ranks", "Ranks", r.ranksSection)
@@ -31,6 +36,13 @@ func (r *Report) page(b budget) page {
 	add("memory", "Memory", r.memorySection)
 	r.addFindings(overview, p.Sections)
 	return p
+}
+
+func (r *Report) pendingSection(s *section) {
+	if s.ID == "timeline" {
+		s.timeline(r.tracks, s.suggest)
+	}
+	s.add("pending", "", "", nil)
 }
 
 func (r *Report) overviewSection(s *section) {

@@ -33,6 +33,8 @@ type tableData struct {
 	Unseen  []string   `json:"unseen"`
 	Command string     `json:"command"`
 	Drill   *drillData `json:"drill"`
+	// Instances has, in the viewer, the key with which the timeline finds those of each row, or "".
+	Instances []string `json:"instances,omitempty"`
 
 	kept [][]any // the table's own rows, one for each of Rows
 }
@@ -95,6 +97,11 @@ func (s *section) table(r result, t *table.Table, folded bool) {
 	data, command := s.tableData(t, r.unbuilt), r.command
 	command.Table, command.Top = t.Name, table.All
 	data.Command = s.exact(s.suggest(command))
+	if s.viewer != nil {
+		for _, row := range data.kept {
+			data.Instances = append(data.Instances, s.viewer.LinkRow(id, r.Report, t, row))
+		}
+	}
 	b := s.add("table", id, t.Title, data, t.Notes...)
 	b.Folded, b.table = folded, t
 }

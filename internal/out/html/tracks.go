@@ -10,6 +10,8 @@ import (
 	"github.com/kinetrace/kinetrace/internal/analysis/timeline"
 	"github.com/kinetrace/kinetrace/internal/base/stats"
 	"github.com/kinetrace/kinetrace/internal/base/table"
+	"github.com/kinetrace/kinetrace/internal/diagnosis"
+	"github.com/kinetrace/kinetrace/internal/engine"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
@@ -22,17 +24,29 @@ type track struct {
 	role   string
 	step   index.StepInfo
 	source index.StepSource
-	line   *timeline.Timeline
+	drawn  *excerpt
 }
 
-// fill takes the step's detail from the index of the trace at path. It does
-// nothing if the trace no longer has that step.
-func (t *track) fill(x *index.Index) {
-	if at := slices.IndexFunc(x.Steps, func(s index.Step) bool { return s.Window == t.step.Window }); at >= 0 {
-		line := timeline.Of(x, x.Steps[at]).Coarsened(fullBudget.slices)
-		t.line = &line
+// fill takes the step's detail from the index of the trace at path, in at most some
+// bytes. It does nothing if the trace no longer has that step.
+func (t *track) fill(x *index.Index, options diagnosis.Options, limit int) {
+	at := slices.IndexFunc(x.Steps, func(s index.Step) bool { return s.Window == t.step.Window })
+	if at < 0 {
+		return
 	}
+	// A host that runs ahead launched the step's kernels before its window.
+	step, shown := x.Steps[at], x.Steps[at].Window
+	if lead := shown.Start - step.Host.Start; lead > 0 && lead <= longestLead*shown.Length() {
+		shown.Start = step.Host.Start
+	}
+	line := engine.NewTimeline(x, options, timeline.Options{Excerpt: shown})
+	drawn := excerptOf(Drawing{line.Layout, step.Window.Start, &ShortNames{}}, t.title(), line.Describe, limit)
+	drawn.Head.Home = [2]int64{0, step.Window.Length()}
+	t.drawn = &drawn
 }
+
+// longestLead is how many steps a host can be ahead, and still have its launches drawn.
+const longestLead = 2
 
 type breakdowns = []pertrace.Result[breakdown.Summary]
 
@@ -110,80 +124,42 @@ func (t *track) trim() table.Suggestion {
 	return table.Suggestion{Command: "trim", Paths: []string{t.path}, Steps: t.step.Numbers(), Output: fmt.Sprintf("rank%d-step%d.json.gz", t.rank, t.step.Number)}
 }
 
-type trackData struct {
-	Title   string     `json:"title"`
-	Length  int64      `json:"length"`
-	Lanes   []laneData `json:"lanes"`
-	Names   []any      `json:"names"`
-	Sorts   []string   `json:"sorts"`
-	Command string     `json:"command"`
-}
-
-type laneData struct {
-	Label string       `json:"label"`
-	Rows  [][][6]int64 `json:"rows"` // see Slice in web/lanes.js
-}
-
-// A dictionary numbers strings in order of appearance.
-type dictionary struct {
-	list      []string
-	positions map[string]int64
-}
-
-func (d *dictionary) number(text string) int64 {
-	if _, known := d.positions[text]; !known {
-		d.positions[text], d.list = int64(len(d.list)), append(d.list, text)
-	}
-	return d.positions[text]
-}
-
-func (b budget) trackData(title string, line timeline.Timeline) trackData {
-	d := trackData{Title: title, Length: line.Window.Length()}
-	names, sorts := dictionary{positions: map[string]int64{}}, dictionary{positions: map[string]int64{}}
-	for _, lane := range line.Lanes {
-		rows := make([][][6]int64, len(lane.Rows))
-		for i, row := range lane.Rows {
-			for _, s := range row {
-				var onPath int64
-				if s.OnPath {
-					onPath = 1
-				}
-				rows[i] = append(rows[i], [6]int64{s.Start - line.Window.Start, s.Length(), names.number(s.Name), sorts.number(s.Sort), int64(s.Count), onPath})
-			}
-		}
-		d.Lanes = append(d.Lanes, laneData{b.clip(lane.Label), rows})
-	}
-	d.Names, d.Sorts = b.names(names.list), sorts.list
-	return d
+// timelineData is what web/timeline/block.js draws: excerpts, or what a viewer's server has.
+type timelineData struct {
+	Excerpts []excerpt `json:"excerpts,omitempty"`
+	Command  string    `json:"command,omitempty"` // opens the viewer
+	Served   any       `json:"served,omitempty"`
 }
 
 func (s *section) timeline(tracks []*track, suggest func(table.Suggestion) string) {
-	var data []trackData
-	notes := []string{"Kernels and ops that lie mostly on the critical path are underlined. Only time on that path can be saved. " +
-		"Slices narrower than a pixel are shaded by how much of it they fill."}
+	if s.viewer != nil {
+		s.add("timeline", "step", "", timelineData{Served: s.viewer.Timeline})
+		return
+	}
+	notes := []string{"Kernels and ops that lie mostly on the critical path are underlined. Only time on that path can be saved."}
+	var excerpts []excerpt
 	for _, t := range tracks {
-		if t.line == nil {
+		if t.drawn == nil {
 			s.missing(t.title(), "There is no timeline, because "+t.path+" could not be read a second time, or has changed.")
 			continue
 		}
-		line := t.line.Coarsened(s.slices)
-		if omitted := line.Notes(); len(omitted) > 0 {
-			notes = append(notes, fmt.Sprintf("Rank %d's timeline %s.", t.rank, strings.Join(omitted, ", and ")))
+		e := *t.drawn
+		if e.note != "" {
+			notes = append(notes, fmt.Sprintf("Rank %d's timeline %s. The longest of those stands for them, in a search too.", t.rank, e.note))
 		}
-		d := s.trackData(t.title(), line)
 		if t.source != index.WholeTrace {
-			d.Command = s.exact(suggest(t.trim()))
+			e.Command = s.exact(suggest(t.trim()))
 		}
-		data = append(data, d)
+		excerpts = append(excerpts, e)
 	}
 	title := "A representative step"
-	if len(data) > 1 {
+	if len(excerpts) > 1 {
 		notes[0] += " Each rank's time counts from the start of its own step."
-	} else if len(data) == 1 && tracks[0].source == index.WholeTrace {
+	} else if len(excerpts) == 1 && tracks[0].source == index.WholeTrace {
 		title = "The whole trace"
 		notes = append(notes, "To mark steps, give the profiler a schedule and call prof.step(), or name them with --step-marker.")
 	}
-	if len(data) > 0 {
-		s.add("timeline", "step", title, data, notes...)
+	if len(excerpts) > 0 {
+		s.add("timeline", "step", title, timelineData{Excerpts: excerpts, Command: s.exact(suggest(table.Suggestion{Command: "view"}))}, notes...)
 	}
 }

@@ -24,6 +24,9 @@ func groups() (groups []group) {
 		cmd.Short = c.Summary
 		last := &groups[len(groups)-1]
 		last.commands = append(last.commands, reporting(cmd, run, c.Tables...))
+		if c.Name == "report" { // view serves the same page, and returns no tables
+			last.commands = append(last.commands, viewCommand())
+		}
 	}
 	return append(groups, group{"How do I let an agent read my traces?", []*cobra.Command{mcpCommand()}},
 		group{"About kinetrace:", []*cobra.Command{versionCommand()}})

@@ -99,6 +99,9 @@ func tryExample(t *testing.T, folder exampleFolder, args []string) {
 	if err := checkUsage(args); err != nil {
 		t.Fatalf("kinetrace %s: %v", strings.Join(args, " "), err)
 	}
+	if args[0] == "view" { // it runs until it is interrupted, and has its own tests
+		return
+	}
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "://") }) {
 		return
 	}

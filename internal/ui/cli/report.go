@@ -48,14 +48,18 @@ your ops, kernels, modules, hosts and files.`,
 	})
 }
 
-// openInBrowser does not wait, since some openers last as long as the browser.
 func openInBrowser(path string) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
 	}
+	return startBrowser(path)
+}
+
+// startBrowser does not wait, since some openers last as long as the browser.
+func startBrowser(address string) error {
 	opener := map[string]string{"darwin": "open", "windows": "explorer"}[runtime.GOOS]
-	cmd := exec.Command(cmp.Or(os.Getenv("BROWSER"), opener, "xdg-open"), path) //nolint:noctx // the browser outlives the command
+	cmd := exec.Command(cmp.Or(os.Getenv("BROWSER"), opener, "xdg-open"), address) //nolint:noctx // the browser outlives the command
 	if err := cmd.Start(); err != nil {
 		return err
 	}

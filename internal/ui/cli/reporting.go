@@ -89,7 +89,10 @@ func (f *sharedFlags) run(cmd *cobra.Command, run reportFunc, in invocation) (*t
 	return run(cmd.Context(), in)
 }
 
-const instanceFlag = "instance-credentials"
+const (
+	instanceFlag = "instance-credentials"
+	instanceHelp = "for s3://, ask the machine or pod for its role if no other credentials are set"
+)
 
 type sharedFlags struct {
 	format    render.Format
@@ -111,7 +114,7 @@ func (f *sharedFlags) register(cmd *cobra.Command) {
 	set.IntVar(&f.top, "top", 0, "print `N` rows of each table, 0 for all (default: a screenful; all in JSON and CSV)")
 	set.IntVar(&f.jobs, "jobs", 0, "use `N` cores (default: all)")
 	if takesPaths := cmd.Use != cmd.Name(); takesPaths {
-		set.BoolVar(&f.instanceCredentials, instanceFlag, false, "for s3://, ask the machine or pod for its role if no other credentials are set")
+		set.BoolVar(&f.instanceCredentials, instanceFlag, false, instanceHelp)
 	}
 	completeFlag(cmd, "format", render.Formats()...)
 	completeFlag(cmd, "table", f.tables...)

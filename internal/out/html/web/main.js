@@ -7,32 +7,34 @@ import { batchesBlock, memoryBlock, stepsBlock } from "./plots.js";
 import { findingsBlock, headlinesBlock, missingBlock, partsBlock, warningsBlock } from "./prose.js";
 import { rooflineBlock } from "./roofline.js";
 import { holdAt } from "./scroll.js";
+import { fetchPage, pendingBlock } from "./server.js";
 import { tableBlock } from "./table.js";
-import { timelineBlock } from "./timeline.js";
+import { timelineBlock } from "./timeline/block.js";
 import { disclosure, follow, link, remember, setting } from "./view.js";
 import { waterfallBlock } from "./waterfall.js";
 
 /** @typedef {{kind: string, id: string, title: string, notes: string[] | null, folded: boolean, data: unknown}} Block */
 /** @typedef {{id: string, title: string, blocks: Block[]}} Section */
-/** @typedef {{title: string, subject: string, maker: string, sections: Section[]}} Page */
+/** @typedef {{title: string, subject: string, maker: string, sections: Section[], partial?: boolean}} Page */
 
 /** @type {Record<string, (data: never, id: string) => import("./dom.js").Child[]>} */
 const builders = {
   headlines: headlinesBlock, missing: missingBlock, warnings: warningsBlock, findings: findingsBlock, parts: partsBlock, table: tableBlock,
   steps: stepsBlock, batches: batchesBlock, heatmap: heatMapBlock, timeline: timelineBlock, icicle: icicleBlock,
-  roofline: rooflineBlock, memory: memoryBlock, waterfall: waterfallBlock,
+  roofline: rooflineBlock, memory: memoryBlock, waterfall: waterfallBlock, pending: pendingBlock,
 };
 
-/** @type {Page} */
-const page = JSON.parse(document.getElementById("data")?.textContent ?? "");
+/** The offline report has its data in it. The viewer's page has none, and asks its server. */
+const embedded = document.getElementById("data")?.textContent;
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-const tabs = page.sections.map((section) => link(section.title, section.id));
 const main = el("main");
 const themeButton = button("", () => {
   remember("theme", isDark() ? "light" : "dark");
   redraw();
 });
-let current = page.sections[0];
+/** @type {Page} */ let page;
+/** @type {Section} */ let current;
+/** @type {HTMLElement[]} */ let tabs;
 
 function isDark() {
   return setting("theme") ? setting("theme") === "dark" : systemIsDark.matches;
@@ -67,7 +69,7 @@ function redraw() {
  * @param {number | undefined} scrolled
  */
 function goTo(id, scrolled) {
-  current = page.sections.find((section) => section.id === id) ?? page.sections[0];
+  current = page.sections.find((section) => section.id === (id || (embedded ? "" : "timeline"))) ?? page.sections[0];
   draw();
   tabs[page.sections.indexOf(current)].scrollIntoView({ block: "nearest", inline: "center" });
   const target = setting("at") ? document.getElementById(setting("at")) : null;
@@ -75,10 +77,31 @@ function goTo(id, scrolled) {
   target?.focus({ preventScroll: true });
 }
 
-document.body.append(
-  el("header", {}, el("div", {}, el("h1", {}, page.title), el("p", { class: "muted" }, page.subject)), themeButton),
-  el("nav", { "aria-label": "Sections" }, el("div", {}, ...tabs)),
-  main,
-  el("footer", { class: "muted" }, `Made by ${page.maker}. This file is complete in itself, and makes no network request.`));
-systemIsDark.addEventListener("change", redraw);
-follow(goTo);
+/** @param {Page} given */
+function start(given) {
+  page = given;
+  tabs = page.sections.map((section) => link(section.title, section.id));
+  const reach = embedded ? "This file is complete in itself, and makes no network request." : "This page talks only to kinetrace view.";
+  document.body.append(
+    el("header", {}, el("div", {}, el("h1", {}, page.title), el("p", { class: "muted" }, page.subject)), themeButton),
+    el("nav", { "aria-label": "Sections" }, el("div", {}, ...tabs)),
+    main,
+    el("footer", { class: "muted" }, `Made by ${page.maker}. ${reach}`));
+  systemIsDark.addEventListener("change", redraw);
+  follow(goTo);
+}
+
+/**
+ * Takes the viewer's tables, once they have come. A timeline that is in use stays as it is.
+ * @param {Page} given
+ */
+function complete(given) {
+  current = given.sections[page.sections.indexOf(current)];
+  page = given;
+  const timeline = main.querySelector("#step");
+  if (!timeline) return scrollY === 0 ? goTo(current.id, undefined) : redraw();
+  main.querySelector(".is-pending")?.replaceWith(...current.blocks.filter((block) => block.id !== timeline.id).map(blockOf));
+}
+
+if (embedded) start(JSON.parse(embedded));
+else fetchPage((/** @type {Page} */ given) => (page ? complete(given) : start(given)));

@@ -3,7 +3,7 @@
 import { command, el } from "./dom.js";
 import { duration, percent, plural } from "./format.js";
 import { hueOf, legend, painted } from "./palette.js";
-import { link } from "./view.js";
+import { instancesLink, link } from "./view.js";
 
 /** @param {string[]} sentences */
 export function headlinesBlock(sentences) {
@@ -31,6 +31,7 @@ export function warningsBlock(messages) {
  * @property {string} command shows the evidence
  * @property {string} related another command that is worth a look
  * @property {{label: string, section: string, block: string, rows: number[] | null}[]} links
+ * @property {string} [instances] their key, in the viewer
  */
 
 /** @param {Finding[]} findings */
@@ -43,7 +44,8 @@ export function findingsBlock(findings) {
       el("h3", {}, f.title),
       el("p", {}, f.evidence),
       f.advice && el("p", { class: "muted" }, f.advice),
-      el("p", { class: "links" }, ...f.links.map((l) => link(`${l.label} →`, l.section, l.block, { [`${l.block}.mark`]: (l.rows ?? []).join("-") }))),
+      el("p", { class: "links" }, f.instances && instancesLink("Show on the timeline →", f.instances),
+        ...f.links.map((l) => link(`${l.label} →`, l.section, l.block, { [`${l.block}.mark`]: (l.rows ?? []).join("-") }))),
       f.command && command(f.command),
       f.related && command(f.related)))))];
 }

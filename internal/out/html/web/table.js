@@ -3,7 +3,7 @@
 import { button, command, el, onWidth } from "./dom.js";
 import { bytes, count, duration, figure, fullName, percent, plural } from "./format.js";
 import { folded, matcher, nest, select } from "./rows.js";
-import { disclosure, link, remember, setting } from "./view.js";
+import { disclosure, instancesLink, link, remember, setting } from "./view.js";
 
 /** @typedef {import("./rows.js").Cell} Cell */
 /** @typedef {import("./rows.js").Row} Row */
@@ -19,6 +19,7 @@ import { disclosure, link, remember, setting } from "./view.js";
  * @property {string[] | null} unseen for each row, text that is searched but not shown
  * @property {string} command prints the whole table
  * @property {{label: string, section: string, block: string, paths: string[]} | null} drill leads from each row to the rows of another table within its path
+ * @property {string[]} [instances] in the viewer, the key of each row's on the timeline
  */
 
 /** @type {Record<string, (n: number) => string>} */
@@ -82,6 +83,7 @@ function sumOf(rows, columns) {
  */
 export function tableBlock(table, id) {
   const { columns, drill } = table;
+  const hasInstances = table.instances?.some(Boolean);
   const tree = nest(table.rows, table.depths);
   const longest = columns.map((c, i) => (c.kind === "percent" ? 100 : table.rows.reduce((most, row) => Math.max(most, Number(row[i]) || 0), 0)));
   const texts = table.rows.map((cells, row) => folded([...cells.filter((_, i) => !(columns[i].kind in formats)).flat(), table.unseen?.[row]].join(" ")));
@@ -108,6 +110,10 @@ export function tableBlock(table, id) {
     if (drill) {
       const path = drill.paths[index];
       tds.push(el("td", { class: "drill" }, path && link(`${drill.label} →`, drill.section, drill.block, { [`${drill.block}.within`]: path })));
+    }
+    if (hasInstances) {
+      const key = table.instances?.[index];
+      tds.push(el("td", { class: key ? "drill" : "absent" }, key && instancesLink("Timeline →", key)));
     }
     return el("tr", index < 0 ? { class: "sum" } : marked.includes(index) ? { class: "marked" } : {}, ...tds);
   }

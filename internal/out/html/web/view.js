@@ -133,3 +133,14 @@ export function link(label, target, block = "", changes = {}) {
   });
   return anchor;
 }
+
+/**
+ * Returns the link from a table's row or a finding to its instances on the viewer's timeline.
+ * @param {string} label
+ * @param {string} key
+ */
+export function instancesLink(label, key) {
+  const anchor = link(label, "timeline", "step", { "step.find": key });
+  anchor.className = "instances";
+  return anchor;
+}

@@ -1,0 +1,140 @@
+package browsertests
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const (
+	canvas      = "#step canvas"
+	searchField = "#step .search input"
+	found       = "#step .found"
+	readout     = "#step .readout"
+	panel       = "#step .panel"
+)
+
+func madeUpTrace(t *testing.T, prefix string) string {
+	return writeTrace(t, filepath.Join(t.TempDir(), "trace.json"), event{"traceEvents": madeUpSteps(prefix, true)})
+}
+
+// findNext searches the timeline, and goes to the first match in view or after it.
+func (p tab) findNext(text string) {
+	p.Helper()
+	p.paste(searchField, text)
+	p.press(searchField, keyEnter)
+}
+
+func TestKernelLeadsToItsOpAndBack(t *testing.T) {
+	inBothForms(t, []string{madeUpTrace(t, "")}, func(p tab) {
+		p.goTo("timeline")
+		p.findNext("/^KERNEL1$/")
+		p.expect(readout, "kernel1 · 20.0 µs at ")
+		p.expect(panel+" dl", "Op\nop1\nLaunch\ncudaLaunchKernel began 7.00 µs earlier\nModule\nNet_0")
+		p.expect(found, "on the GPU")
+		p.click(panel + " dd button")
+		p.expect(readout, "op1 · 20.0 µs")
+		p.expect(panel+" .launched", "20.0 µs\nkernel1")
+		p.press(canvas, "]..,f")
+		p.expect(readout, "kernel2 · 30.0 µs")
+		p.awaitPage()
+		picture := p.picture(canvas)
+		p.reload("step.chosen=")
+		p.expect(readout, "kernel2 · 30.0 µs")
+		if !p.comesToShow(canvas, picture) {
+			p.Error("a reload changed the view")
+		}
+		p.paste(searchField, "/(/")
+		p.expect(found, "(")
+		p.paste(searchField, "nothing")
+		p.expect(found, "No match")
+	})
+}
+
+func TestTimelineKeepsMarkupAsText(t *testing.T) {
+	const markup = `<b id=loose><img src=x.png>`
+	inBothForms(t, []string{madeUpTrace(t, markup)}, func(p tab) {
+		p.goTo("timeline")
+		p.findNext(markup + "kernel3")
+		p.expect(panel, markup+"op3")
+		if p.has("#loose, img") {
+			p.Error("a name became an element")
+		}
+	})
+}
+
+func TestReportNamesEveryKernel(t *testing.T) {
+	const kernels = 20_000
+	events := []event{slice("user_annotation", "ProfilerStep#1", 1000, 10*kernels, nil)}
+	for i := range kernels {
+		events = append(events, slice("cpu_op", "op", 1000+10*i, 4, nil), slice("cuda_runtime", "cudaLaunchKernel", 1001+10*i, 2, event{"correlation": i + 1}),
+			slice("kernel", "tiny", 1005+10*i, 1, event{"correlation": i + 1, "device": 0, "stream": 7}))
+	}
+	inReport(t, []string{writeTrace(t, filepath.Join(t.TempDir(), "many.json"), event{"traceEvents": events})}, func(p tab) {
+		p.goTo("timeline")
+		p.paste(searchField, "tiny")
+		p.expect(found, "20,000 matches · 20.0 ms on the GPU")
+		p.expect("#step .command", "kinetrace view")
+	})
+}
+
+func TestViewerBrowsesTheWholeTrace(t *testing.T) {
+	inViewer(t, []string{madeUpTrace(t, ""), "--base", madeUpTrace(t, "old_")}, func(p tab) {
+		p.goTo("kernels")
+		p.click(`[id="kernels.kernels"] a.instances`)
+		p.expect(readout, "kernel11 · 120 µs")
+		p.expect(found, "2 of 3 · 360 µs on the GPU")
+		p.press(canvas, "nn")
+		p.expect(found, "1 of 3")
+		p.press(canvas, "N")
+		p.expect(found, "3 of 3")
+		p.expect(panel+" .args", "correlation\n36")
+
+		p.press(canvas, "m")
+		p.expect(panel+` [data-table="work"]`, "kernel11\t1\t120 µs")
+		p.press(canvas, keyEscape+"0")
+		p.drag(canvas, 0.3, 0.9)
+		p.expect(panel, "Why the GPU was idle")
+
+		p.click(`[data-panel="gaps"]`)
+		p.expect(panel+" tbody tr:first-child", "340 µs") // from the last kernel of a step to the first of the next
+
+		p.findNext("old_kernel0")
+		p.expect(readout, "base run")
+		p.back()
+		p.expect(`[id="kernels.kernels"]`, "kernel11")
+	})
+}
+
+func TestViewerStacksRanksAndPredicts(t *testing.T) {
+	job := demoJob(t)
+	sentence, _, _ := strings.Cut(execute(t, "what-if", job, "--scale", "dataloader=0"), ".\n")
+	sentence, _, _ = strings.Cut(sentence, ": ")
+	inViewer(t, []string{job}, func(p tab) {
+		p.click(".finding a.instances")
+		p.expect("#step .chip", "5")
+		p.expect(found, " of ")
+
+		p.paste("#step input.ranks", "0, 5-6")
+		p.press("#step input.ranks", keyEnter)
+		p.reload("step.ranks=0_5_6")
+		p.findNext("ncclDevKernel")
+		p.expect(panel+" .peers", "Matched with")
+		rank := p.texts(panel + " .peers button")[0]
+		p.click(panel + " .peers button")
+		p.expect(readout, rank)
+		p.paste("#step input.ranks", "9")
+		p.press("#step input.ranks", keyEnter)
+		p.expect("#step .message", "no trace of rank 9")
+
+		p.click(`[data-panel="whatif"]`)
+		p.expect(panel+" .levers", "dataloader")
+		p.paste(panel+" .lever", "dataloader")
+		p.paste(panel+" .factor", "0")
+		p.press(panel+" .factor", keyEnter)
+		p.expect(panel+" .outcome", sentence)
+		p.reload("step.change=dataloader")
+		p.expect(panel+" .outcome", sentence)
+		p.save("prediction.png")
+	})
+}

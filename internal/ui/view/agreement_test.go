@@ -1,0 +1,173 @@
+package view
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kinetrace/kinetrace/internal/base/table"
+	"github.com/kinetrace/kinetrace/internal/engine"
+	"github.com/kinetrace/kinetrace/internal/out/html"
+	"github.com/kinetrace/kinetrace/internal/simulate"
+	"github.com/kinetrace/kinetrace/internal/testenv"
+)
+
+// A pageTable is a table as the page gets it.
+type pageTable struct {
+	Columns   []struct{ Name string }
+	Rows      [][]any
+	Instances []string
+}
+
+func (t pageTable) cell(row int, column string) (float64, bool) {
+	at := slices.IndexFunc(t.Columns, func(c struct{ Name string }) bool { return c.Name == column })
+	if at < 0 {
+		return 0, false
+	}
+	n, isNumber := t.Rows[row][at].(float64)
+	return n, isNumber
+}
+
+// instances returns the count and the time of the GPU events that a link finds, and how many slices in all.
+func (c client) instances(key string) (sum foundData) {
+	for trace := range c.viewing.Traces {
+		found := c.first(trace, "target", key)
+		sum.Count, sum.Work, sum.WorkTime = sum.Count+found.Count, sum.Work+found.Work, sum.WorkTime+found.WorkTime
+	}
+	return sum
+}
+
+// counted has the columns in which a table gives the number and the time of its row's GPU events.
+var counted = map[string][2]string{
+	"kernels.kernels": {"calls", "total_us"}, "kernels.classes": {"calls", "total_us"}, "kernels.copies": {"calls", "total_us"}, "kernels.sequences": {"", "total_us"},
+	"ops.ops": {"gpu_events"}, "ops.annotations": {"gpu_events"}, "ops.module_kernels": {"calls"}, "roofline.unmodelled": {"events"}, "roofline.triton": {"calls"},
+	"roofline.shapes": {"", "gpu_us"}, "roofline.families": {"", "gpu_us"},
+}
+
+// leadNowhere are the tables whose rows may stand for no event, rank or step.
+var leadNowhere = []string{"health.rules", "health.job_rules", "diff.differences"}
+
+func TestEveryRowAndFindingLeadsToItsInstances(t *testing.T) {
+	config := simulate.Demo()
+	config.Steps = 3
+	t.Run("simulated", func(t *testing.T) {
+		request := of(writeJob(t, config))
+		request.Ranks = []int{1, 5}
+		checkLinks(serve(t, request))
+	})
+	for _, name := range []string{"traces/h100-bert.json.gz", "traces/torch-compile.json.gz", "traces/vllm-cuda-graphs.json.gz", "jobs/1f1b-slow-stage2"} {
+		t.Run(name, func(t *testing.T) { checkLinks(serve(t, of(testenv.Shared(t, name)))) })
+	}
+}
+
+func checkLinks(c client) {
+	const rowsOfEach = 4
+	type block struct {
+		Kind, ID string
+		Data     json.RawMessage
+	}
+	for _, section := range ask[struct{ Sections []struct{ Blocks []block } }](c, "page", "whole", 1).Sections {
+		for _, b := range section.Blocks {
+			switch {
+			case b.Kind == "findings":
+				for _, f := range decode[[]struct{ Title, Instances string }](c, b.Data) {
+					if f.Instances == "" || c.instances(f.Instances).Count == 0 {
+						c.Errorf("the finding %q has no instances", f.Title)
+					}
+				}
+			case b.Kind == "table" && !slices.Contains(leadNowhere, b.ID):
+				rows := decode[pageTable](c, b.Data)
+				for i := range min(len(rows.Rows), rowsOfEach) {
+					checkRow(c, b.ID, rows, i)
+				}
+			}
+		}
+	}
+}
+
+func checkRow(c client, id string, rows pageTable, i int) {
+	if rows.Instances[i] == "" {
+		c.Errorf("%s: %.200v has no link", id, rows.Rows[i])
+		return
+	}
+	if !ask[target](c, "target", "target", rows.Instances[i]).Finds {
+		return
+	}
+	found := c.instances(rows.Instances[i])
+	isEmpty := !slices.ContainsFunc(rows.Rows[i], func(cell any) bool { n, _ := cell.(float64); return n != 0 })
+	// A rule can be about a whole file, and a remainder is time in no slice.
+	if found.Count == 0 && !isEmpty && !strings.HasPrefix(id, "health.") && !strings.Contains(fmt.Sprint(rows.Rows[i]), "[outside") {
+		c.Errorf("%s: %.200v has no instances", id, rows.Rows[i])
+	}
+	for at, got := range []int64{int64(found.Work), found.WorkTime} {
+		if want, has := rows.cell(i, counted[id][at]); has && int64(want) != got && c.viewing.Traces[0].Meta.DeviceWork > 0 {
+			c.Errorf("%s: %.200v has %s %d on the timeline", id, rows.Rows[i], counted[id][at], got)
+		}
+	}
+}
+
+func run(t *testing.T, request engine.Request) *table.Report {
+	t.Helper()
+	report, err := engine.New(engine.Config{}).Session(engine.Caller{}).Run(t.Context(), request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+func TestPredictionIsThatOfWhatIf(t *testing.T) {
+	const change = "class:gemm=0.5"
+	request := of(writeJob(t, simulate.Demo()))
+	c, want := serve(t, request), run(t, &engine.WhatIf{Input: request.Input, Scales: []string{change}})
+	if got := ask[predictionData](c, "predict", "change", change); !got.HasTimelines || got.Sentences[0] != want.Headlines[0] {
+		t.Fatalf("got %+v, want %q", got, want.Headlines[0])
+	}
+	steps := ask[html.Head](c, "head", "trace", 5, "change", change).Steps
+	predicted := want.Table("total").Cell(0, "predicted_us").(int64)
+	if drawn := (steps[len(steps)-1][1] - steps[1][1]) / int64(len(steps)-2); max(drawn-predicted, predicted-drawn) > predicted/50 {
+		t.Errorf("steps are drawn %d ns apart, and predicted to take %d", drawn, predicted)
+	}
+	before := c.first(5, "text", "gemm")
+	after := ask[foundData](c, "find", "trace", 5, "change", change, "text", "gemm", "time", 0, "row", 0, "position", 0)
+	if miss := after.WorkTime - before.WorkTime/2; after.Work != before.Work || max(miss, -miss) > int64(before.Work) {
+		t.Errorf("the GEMMs are %+v, and halved %+v", before, after)
+	}
+}
+
+func TestCollectivesEndTogetherOnTheCorrectedClock(t *testing.T) {
+	config := simulate.Demo()
+	config.Steps, config.Noise = 3, simulate.TypicalNoise()
+	config.MaxClockOffset, config.ClockPerRank = 20*time.Millisecond, true
+	c := serve(t, of(writeJob(t, config)))
+	end := func(trace int, spot *html.Spot) float64 {
+		head := ask[html.Head](c, "head", "trace", trace)
+		return float64(head.Offset) + head.Rate*float64(spot[2]+spot[3])
+	}
+	linked := map[int]bool{}
+	for own := c.first(0, "text", "ncclDevKernel").Next; own != nil; {
+		for _, peer := range ask[detailsData](c, "details", "trace", 0, "row", own[0], "position", own[1]).Peers {
+			linked[peer.Rank] = true
+			if apart := end(0, own) - end(peer.Trace, ask[*html.Spot](c, "call", "trace", peer.Trace, "call", peer.Call)); max(apart, -apart) > 50_000 {
+				t.Fatalf("a collective ends %.0f ns apart on ranks 0 and %d", apart, peer.Rank)
+			}
+		}
+		own = ask[foundData](c, "find", "trace", 0, "text", "ncclDevKernel", "time", own[2], "row", own[0], "position", own[1]).Next
+	}
+	if len(linked) != 4 { // one partner in its tensor group, and three in its data group
+		t.Errorf("rank 0 is linked with %v", linked)
+	}
+	if !slices.ContainsFunc(c.viewing.Traces, func(v engine.ViewedTrace) bool { return max(v.Correction, -v.Correction) > 500_000 }) {
+		t.Error("no clock needed correcting, so this shows nothing")
+	}
+}
+
+func decode[T any](c client, text []byte) (value T) {
+	c.Helper()
+	if err := json.Unmarshal(text, &value); err != nil {
+		c.Fatal(err)
+	}
+	return value
+}
