@@ -112,7 +112,8 @@ func (a *annotation) annotateFile(ctx context.Context, file source.File, reading
 		return done, nil, fmt.Errorf("%s: %w", file.Path, err)
 	}
 	reading.Progress = nil
-	done.output, err = a.outputs.write(ctx, file, reading.Jobs, files, func(out io.Writer) (err error) {
+	terms := &replacing{files, func(old source.File) bool { return survey.HasLabelledCopyIn(ctx, old, reading, labels) }}
+	done.output, err = a.outputs.write(ctx, file, reading.Jobs, terms, func(out io.Writer) (err error) {
 		done.Result, err = survey.Write(ctx, edit.Marking(out, "annotate"), reading, annotate.Options{
 			Labels: labels, KeepLanes: a.KeepLanes, DefaultStream: a.DefaultStream, MaxShift: int64(math.Round(a.MaxAdjustMicros * 1e3)),
 		})

@@ -211,28 +211,37 @@ func (o *outputs) close() {
 	}
 }
 
+// replacing adjusts what one output may replace.
+type replacing struct {
+	sideFiles     []source.File          // are spared too
+	isEarlierCopy func(source.File) bool // see source.CreateOptions
+}
+
 // write fills a trace's output, whole or not at all, and returns its path.
-// It spares sideFiles too. A failure to write stops the whole job.
-func (o *outputs) write(ctx context.Context, trace source.File, jobs int, sideFiles []source.File, fill func(io.Writer) error) (string, error) {
+// terms may be nil. A failure to write stops the whole job.
+func (o *outputs) write(ctx context.Context, trace source.File, jobs int, terms *replacing, fill func(io.Writer) error) (string, error) {
 	path := o.paths[trace.Path]
-	return path, o.writeAs(ctx, trace, path, jobs, sideFiles, fill)
+	return path, o.writeAs(ctx, trace, path, jobs, terms, fill)
 }
 
 // writeAs is write to a given path.
-func (o *outputs) writeAs(ctx context.Context, trace source.File, path string, jobs int, sideFiles []source.File, fill func(io.Writer) error) error {
+func (o *outputs) writeAs(ctx context.Context, trace source.File, path string, jobs int, terms *replacing, fill func(io.Writer) error) error {
 	o.mu.Lock()
 	_, isShared := o.held[path]
 	o.mu.Unlock()
 	if isShared {
 		return o.hold(trace, path, fill)
 	}
-	return o.writeTo(ctx, path, jobs, sideFiles, fill)
+	return o.writeTo(ctx, path, jobs, terms, fill)
 }
 
-func (o *outputs) writeTo(ctx context.Context, path string, jobs int, sideFiles []source.File, fill func(io.Writer) error) error {
+func (o *outputs) writeTo(ctx context.Context, path string, jobs int, terms *replacing, fill func(io.Writer) error) error {
 	const maxCompressors = 8 // each holds megabytes
 	options := o.options
-	options.Jobs, options.Inputs = min(jobs, maxCompressors), slices.Concat(options.Inputs, sideFiles)
+	options.Jobs = min(jobs, maxCompressors)
+	if terms != nil {
+		options.Inputs, options.IsEarlierCopy = slices.Concat(options.Inputs, terms.sideFiles), terms.isEarlierCopy
+	}
 	out, err := source.Create(ctx, path, options)
 	if err != nil {
 		return job.Fatal(err)

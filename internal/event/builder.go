@@ -1,6 +1,7 @@
 package event
 
 import (
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -9,8 +10,8 @@ import (
 
 // A Builder takes a file's events from its importer, and either keeps them or
 // streams them on. A simple importer calls Add for each event. A fast one fills
-// pages on several goroutines, and calls AddPage. Only Dictionary and Options
-// may be called from those; all else is for the goroutine of the Reader.
+// pages on several goroutines, and calls AddPage. Only Dictionary, Options and
+// CountEvents may be called from those; all else is for the goroutine of the Reader.
 type Builder struct {
 	// Members is what the file says beside its events, under Kineto's keys.
 	Members []Member
@@ -71,6 +72,15 @@ func (b *Builder) Advance(offset int64) {
 	b.options.Progress(offset)
 }
 
+// CountEvents is source.Stream.CountEvents at an offset. AddPage calls it, and so must
+// an importer for what costs it time or memory without becoming an event yet.
+func (b *Builder) CountEvents(count int, offset int64) error {
+	if err := b.stream.CountEvents(count); err != nil {
+		return fmt.Errorf("byte %d: %w", offset, err)
+	}
+	return nil
+}
+
 // AddPage adds the events of a sealed page, which the caller may then reuse.
 func (b *Builder) AddPage(p *Page) error {
 	if len(p.Rows) == 0 {
@@ -78,6 +88,9 @@ func (b *Builder) AddPage(p *Page) error {
 	}
 	if p.dictionary.Size() > maxDictionarySize {
 		return LimitError(b.offset, "distinct names and values take more than %d GiB", maxDictionarySize>>30)
+	}
+	if err := b.CountEvents(len(p.Rows), b.offset); err != nil {
+		return err
 	}
 	b.extent.add(p)
 	if b.options.Text && len(p.Spans) == 0 {

@@ -20,6 +20,9 @@ type CreateOptions struct {
 	// ReplaceRecording skips the check of what the file holds now. It is for
 	// names that a program has chosen, never for one from a command line.
 	ReplaceRecording bool
+	// IsEarlierCopy, if set, is asked about a trace that another program wrote. It
+	// reports whether that has nothing which the inputs do not, and so may be replaced.
+	IsEarlierCopy func(File) bool
 }
 
 // An Output is a file being written. It appears under its name only on Commit.
@@ -105,14 +108,17 @@ func (o *Output) openFile(path string, opts CreateOptions) error {
 		o.sink.w = o.file
 		return err
 	}
-	return o.openReplacement(path, info, opts.ReplaceRecording)
+	return o.openReplacement(path, info, opts)
 }
 
-func (o *Output) openReplacement(path string, info fs.FileInfo, replaceRecording bool) error {
+func (o *Output) openReplacement(path string, info fs.FileInfo, opts CreateOptions) error {
 	// Replace the file that a link points to, and keep the link.
 	path, err := filepath.EvalSymlinks(path)
-	if err == nil && !replaceRecording {
+	if err == nil && !opts.ReplaceRecording {
 		o.replaces, err = inspect(path)
+	}
+	if o.replaces.recording == aTrace && opts.IsEarlierCopy != nil && opts.IsEarlierCopy(Local(path)) {
+		o.replaces = existing{}
 	}
 	if err := cmp.Or(err, o.replaces.refuseRecording(), refuseReadOnly(path, info)); err != nil {
 		return err

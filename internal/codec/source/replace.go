@@ -26,6 +26,8 @@ type existing struct {
 	writtenBy string
 }
 
+const aTrace = "a trace"
+
 func inspect(path string) (existing, error) {
 	stream, _, err := Local(path).openText()
 	var text []byte
@@ -47,7 +49,7 @@ func inspect(path string) (existing, error) {
 	case command != "" && looksLikeJSON(head):
 		return existing{writtenBy: command}, nil
 	case bytes.Contains(text, []byte(`"traceEvents"`)), bytes.Contains(text, []byte(`"ph":`)):
-		return existing{recording: "a trace"}, nil
+		return existing{recording: aTrace}, nil
 	case looksLikeJSON(text) && bytes.Contains(text, []byte(`"`)):
 		return existing{recording: "JSON that may be a trace or its annotations"}, nil
 	case startsAsTextPickle(head):

@@ -37,6 +37,8 @@ type Stream struct {
 	bomSize     int64
 	utf16       bool
 	faults      []Fault // with offsets in the innermost layer's output
+	events      atomic.Int64
+	archiveSize int64 // of the outermost archive that holds the file; 0 for none
 }
 
 // storedReader counts the stored bytes read, for the decompression limit.
@@ -76,6 +78,9 @@ func (f File) openText() (*Stream, []byte, error) {
 		return nil, nil, cause(err)
 	}
 	s := &Stream{stored: storedReader{content: c}}
+	if f.allowance != nil {
+		s.archiveSize = f.allowance.stored
+	}
 	head, err := s.unwrap()
 	if err != nil {
 		_ = s.Close()

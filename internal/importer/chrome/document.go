@@ -158,6 +158,7 @@ func (d *document) readMembers(out *[]byte, wantComma bool) (scannedMember, erro
 		case len(*out)+event.EntryOverhead*len(d.members) > maxMetadataSize:
 			return m, event.LimitError(d.offset(), "the keys beside the events take more than %d MiB", maxMetadataSize>>20)
 		}
+		d.countEvents(1)
 		text := d.rest()
 		d.members = append(d.members, event.Member{Key: m.name(text), Value: event.ParseValue(m.value.Of(text))})
 		*out = append(*out, text[:end]...)

@@ -102,7 +102,7 @@ func (r *reader) readEvents(ctx context.Context, stream *source.Stream) error {
 
 func (r *reader) newScanner() *scanner {
 	return &scanner{
-		builder: r.builder, vectorised: r.vectorised, keepText: r.options.Text, omitFlows: r.options.OmitLaunchFlows,
+		window: window{builder: r.builder}, vectorised: r.vectorised, keepText: r.options.Text, omitFlows: r.options.OmitLaunchFlows,
 		bare: r.document.bare, loose: r.document.loose,
 	}
 }

@@ -11,10 +11,14 @@ import (
 // lookahead is how far past a value the scanner looks to see what follows it.
 const lookahead = 4 << 10
 
+// damagedBytesPerEvent is how much text to be repaired counts as a further event.
+const damagedBytesPerEvent = 128
+
 // readElement reads one element of the array that prediction could not, sound or
 // damaged, and the separator after it.
 func (s *scanner) readElement(out *block) error {
 	offset := s.offset()
+	s.countEvents(1) // beside its row, as it takes far longer
 	end, status := s.window.scan(func(b []byte) (int, jsonscan.Status) { return jsonscan.Value(b, 0) })
 	switch {
 	case s.err != nil:
@@ -82,6 +86,8 @@ func (s *scanner) accept(out *block, object []byte, size int) error {
 func (s *scanner) recover(out *block, end int, status jsonscan.Status) error {
 	offset := s.offset()
 	limit, more := s.nextEvent()
+	s.countBraces(limit)
+	s.countEvents(limit / damagedBytesPerEvent)
 	text := s.peek(max(limit, end) + lookahead)
 	whole := status == jsonscan.OK && text[0] == '{' && jsonrepair.IsEvent(text[:end])
 	if whole && bytes.HasPrefix(text[jsonscan.Space(text, end):], []byte(",")) {
@@ -129,6 +135,7 @@ func (s *scanner) resynchronise(out *block) {
 				s.stopAtSecondTrace(out, start)
 				return
 			}
+			s.countBraces(at)
 			s.pos += at
 			break
 		}

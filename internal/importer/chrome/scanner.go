@@ -35,7 +35,6 @@ func (b *block) reset() {
 type scanner struct {
 	*predictor
 	window
-	builder    *event.Builder
 	vectorised bool
 	keepText   bool
 	omitFlows  bool

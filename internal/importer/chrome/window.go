@@ -1,6 +1,7 @@
 package chrome
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
+	"github.com/kinetrace/kinetrace/internal/event"
 )
 
 const (
@@ -19,14 +21,17 @@ const (
 
 // A window is the part of a stream that the scanner has in view.
 type window struct {
-	ctx    context.Context
-	reader io.Reader
-	buf    []byte // in room, unless it is borrowed from reader
-	room   []byte
-	pos    int   // the first byte not yet consumed
-	base   int64 // the offset of buf[0] in the stream
-	eof    bool
-	err    error // why the stream ended early
+	builder *event.Builder
+	ctx     context.Context
+	reader  io.Reader
+	buf     []byte // in room, unless it is borrowed from reader
+	room    []byte
+	pos     int   // the first byte not yet consumed
+	base    int64 // the offset of buf[0] in the stream
+	eof     bool
+	err     error // why the stream ended early
+	// Before this offset, the braces of searched text have been counted.
+	counted int64
 }
 
 // reset points the window at a stream whose next byte is at offset.
@@ -34,7 +39,7 @@ func (w *window) reset(ctx context.Context, reader io.Reader, offset int64) {
 	if w.room == nil {
 		w.room = make([]byte, windowSize+windowPadding)
 	}
-	*w = window{ctx: ctx, reader: reader, buf: w.room[:0], room: w.room, base: offset}
+	*w = window{builder: w.builder, ctx: ctx, reader: reader, buf: w.room[:0], room: w.room, base: offset}
 	clear(w.padded())
 }
 
@@ -87,8 +92,28 @@ func (w *window) fill() bool {
 // it returns does not depend on how the stream was read so far.
 func (w *window) peek(n int) []byte {
 	for len(w.rest()) < n && w.fill() {
+		if n > 2*lookahead {
+			w.countBraces(min(n, len(w.rest())))
+		}
 	}
 	return w.rest()[:min(n, len(w.rest()))]
+}
+
+// countBraces counts the scraps of events in the next n bytes, which are searched
+// rather than read. A real event has two braces, or a few more in a kernel's name.
+func (w *window) countBraces(n int) {
+	const perEvent = 4
+	if from := int(max(w.counted-w.offset(), 0)); from < n {
+		w.counted = w.offset() + int64(n)
+		w.countEvents(bytes.Count(w.rest()[from:n], []byte("{")) / perEvent)
+	}
+}
+
+// countEvents ends the stream if the file demands too much.
+func (w *window) countEvents(count int) {
+	if err := w.builder.CountEvents(count, w.offset()); err != nil && w.err == nil {
+		w.err, w.eof = err, true
+	}
 }
 
 // next skips white space and returns the byte after it without consuming it.

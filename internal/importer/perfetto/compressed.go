@@ -61,4 +61,5 @@ func (r *reader) readCompressed(ctx context.Context, p *packet) {
 		}
 	}
 	u.isBusy = false
+	r.countPackets()
 }

@@ -44,3 +44,10 @@ func (r *reader) expand(size int) {
 		r.fail(err)
 	}
 }
+
+// countPackets counts those read since its last call, since begins are held and other packets never
+// become events. A slice takes two.
+func (r *reader) countPackets() {
+	r.fail(r.builder.CountEvents(r.packets/2, r.offset))
+	r.packets %= 2
+}

@@ -63,6 +63,7 @@ func (r *reader) remember(p *packet, message []byte) {
 }
 
 func (r *reader) readPacket(ctx context.Context, message []byte) {
+	r.packets++
 	if r.latest.repeat(message) {
 		r.readEvent(&r.latest.packet)
 		return

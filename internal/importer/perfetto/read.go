@@ -22,6 +22,7 @@ import (
 
 // A reader takes one file from its first packet to its last.
 type reader struct {
+	packets int // since countPackets
 	builder *event.Builder
 	stream  *source.Stream
 	offset  int64 // of the current packet, or of the compressed one around it
@@ -121,6 +122,7 @@ func (r *reader) readPackets(ctx context.Context, content io.Reader) {
 			}
 		}
 		r.builder.Advance(r.offset)
+		r.countPackets()
 		r.fail(ctx.Err())
 	}
 	if errors.Is(windows.Err(), bufio.ErrTooLong) {
