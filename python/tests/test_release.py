@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
 from support import ROOT, output, program, steps, write
@@ -77,10 +78,18 @@ def ask_mcp(binary: Path | str, tool: str, arguments: dict[str, Any], options: d
     return reply["result"]["structuredContent"]["tables"]
 
 
+def fetch_viewer_page(binary: Path | str, options: dict[str, Any]) -> str:
+    with running(binary, "view", "job", "--no-open", **options) as (_, printed):
+        browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+        with browser.open(printed.readline().strip(), timeout=60) as page:
+            return page.read().decode()
+
+
 def check_main_job(binary: Path | str, **options: Any) -> None:
     write("job/rank0.json", steps())
     assert "findings" in json.loads(output(binary, "summary", "job", "--format", "json", **options))["tables"]
     assert "simulated" in output(binary, "demo", **options).lower()
+    assert "<script" in fetch_viewer_page(binary, options)
     predicted = json.loads(
         output(binary, "what-if", "job", "--scale=kernel:gemm=3", "--format=json", **options)
     )

@@ -11,9 +11,6 @@ import (
 	"github.com/kinetrace/kinetrace/internal/ui/view"
 )
 
-// usualViewerBytes spares a shared machine, where half of the memory is too much to take unasked.
-const usualViewerBytes = 4e9
-
 func viewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "view PATH...",
@@ -34,25 +31,19 @@ the address on your own machine.`,
 	set.StringVar(&r.Base, "base", "", "show the run at `PATH` beneath this one, and what changed since")
 	noOpen := set.Bool("no-open", false, "only print the address")
 	set.IntVar(&r.Port, "port", 0, "listen on port `N` (default: any that is free)")
-	memory := set.Float64("memory", 0, "keep up to `GB` of traces open (default: 4, or half of what is available if that is less)")
-	jobs := set.Int("jobs", 0, "use `N` cores (default: all)")
+	flags := addServerFlags(cmd)
 	instanceCredentials := set.Bool(instanceFlag, false, instanceHelp)
 	addInputFlags(cmd, &r.Input)
 	addStepFlags(cmd, &r.Steps, &r.Phases)
 	addPeakFlags(cmd, &r.Peaks)
 	addWorkloadFlags(cmd, &r.Workload)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		r.Paths, r.Budget = args, min(usualViewerBytes, engine.DefaultCacheBytes())
-		switch {
-		case *jobs < 0:
-			return engine.Usagef("--jobs is %d: give a number of cores, or 0 for all", *jobs)
-		case !(*memory >= 0 && *memory < 1e6):
-			return engine.Usagef("--memory is %v: give a number of GB", *memory)
-		case *memory > 0:
-			r.Budget = max(1, int64(*memory*1e9))
+		if err := flags.check(); err != nil {
+			return err
 		}
+		r.Paths, r.Budget = args, flags.cacheBytes()
 		e := engine.New(engine.Config{CacheBytes: r.Budget, Remote: s3.New(s3.Options{InstanceCredentials: *instanceCredentials})})
-		server, err := view.Listen(cmd.Context(), e, engine.Caller{Cores: *jobs, Stdin: cmd.InOrStdin(), Suggest: suggester(cmd.Root())}, r)
+		server, err := view.Listen(cmd.Context(), e, engine.Caller{Cores: flags.jobs, Stdin: cmd.InOrStdin(), Suggest: suggester(cmd.Root())}, r)
 		if err != nil {
 			return err
 		}
