@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -53,14 +54,6 @@ type Launcher struct {
 	Total int64
 }
 
-func (k *Kernel) addLauncher(op string, time int64) {
-	at := slices.IndexFunc(k.Launchers, func(l Launcher) bool { return l.Op == op })
-	if at < 0 {
-		at, k.Launchers = len(k.Launchers), append(k.Launchers, Launcher{Op: strings.Clone(op)})
-	}
-	k.Launchers[at].Total += time
-}
-
 // Ops lists the ops that launched the kernel, most time first.
 func (k *Kernel) Ops() string {
 	var ops []string
@@ -101,6 +94,20 @@ func (s *Summary) Classes() (uses []Use) {
 // Summarise covers the steps with these ascending numbers, or with none the whole trace.
 func Summarise(x *index.Index, steps []int) Summary {
 	chosen := x.ChooseSteps(steps)
+	s := Summary{Steps: chosen.StepCount, Ranks: 1}
+	work := sync.OnceValue(func() []index.WorkID { return byStream(x) })
+	x.Trace.Together(
+		func() { s.Kernels, s.Copies = sumByName(x, &chosen) },
+		func() { s.Sequences = findSequences(x, &chosen, work()) },
+		func() { s.Layers = findLayers(x, &chosen, work()) },
+	)
+	if len(x.Work) == 0 || index.HasLostEvents(x.Trace.Meta()) {
+		s.NoWork = index.WhyNoDeviceWork(x.Trace.Meta())
+	}
+	return s
+}
+
+func sumByName(x *index.Index, chosen *index.StepChoice) (ofKernels, ofCopies []Kernel) {
 	kernels, copies := byName{}, byName{}
 	for id, w := range x.Work {
 		if !chosen.Has(w.Step) {
@@ -111,7 +118,7 @@ func Summarise(x *index.Index, steps []int) Summary {
 		if x.IsKernel(index.WorkID(id)) {
 			k = kernels.get(e.NameID(), e.Name())
 			if from := x.Origin(index.WorkID(id)); from.Op != index.NoNode {
-				k.addLauncher(from.In.Name(from.Op), w.Length())
+				kernels.addLauncher(k, from.In.Name(from.Op), w.Length())
 			}
 			// The profiler writes 0 where it could not work the occupancy out.
 			if percent, _ := e.Arg(event.Occupancy).Float(); percent > 0 && percent <= 100 || percent == 0 && isTiny(e) {
@@ -127,15 +134,7 @@ func Summarise(x *index.Index, steps []int) Summary {
 		k.add(w.Length())
 		k.Uses = addUse(k.Uses, Use{w.Class, 1, w.Length()})
 	}
-	work := byStream(x)
-	s := Summary{
-		Kernels: kernels.sorted(), Copies: copies.sorted(), Sequences: findSequences(x, &chosen, work), Layers: findLayers(x, &chosen, work),
-		Steps: chosen.StepCount, Ranks: 1,
-	}
-	if len(x.Work) == 0 || index.HasLostEvents(x.Trace.Meta()) {
-		s.NoWork = index.WhyNoDeviceWork(x.Trace.Meta())
-	}
-	return s
+	return kernels.sorted(), copies.sorted()
 }
 
 // isTiny reports whether a kernel has so few warps that its occupancy rounds to 0.
@@ -172,7 +171,23 @@ func mergeKernels(lists [][]Kernel) []Kernel {
 	return all.sorted()
 }
 
-type byName struct{ list.Tally[string, Kernel] }
+type byName struct {
+	list.Tally[string, Kernel]
+	later list.Tally[launch, int] // the position in Kernel.Launchers of those but the first
+}
+
+type launch struct{ kernel, op string }
+
+func (m *byName) addLauncher(k *Kernel, op string, time int64) {
+	at := 0
+	if len(k.Launchers) > 0 && k.Launchers[0].Op != op {
+		at = *m.later.Row(launch{k.Name, op}, len(k.Launchers))
+	}
+	if at == len(k.Launchers) {
+		k.Launchers = append(k.Launchers, Launcher{Op: strings.Clone(op)})
+	}
+	k.Launchers[at].Total += time
+}
 
 func (m *byName) get(id int, name string) *Kernel {
 	k := m.RowBy(id, name, Kernel{})
@@ -190,7 +205,7 @@ func (m *byName) merge(kernels []Kernel) {
 			k.Uses = addUse(k.Uses, u)
 		}
 		for _, l := range other.Launchers {
-			k.addLauncher(l.Op, l.Total)
+			m.addLauncher(k, l.Op, l.Total)
 		}
 		k.OccupancyTime, k.OccupancyProduct = k.OccupancyTime+other.OccupancyTime, k.OccupancyProduct+other.OccupancyProduct
 		k.Bytes, k.BytesTime = k.Bytes+other.Bytes, k.BytesTime+other.BytesTime

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
@@ -40,9 +41,7 @@ func byStream(x *index.Index) []index.WorkID {
 	runs := make([]index.WorkID, 0, len(x.Work))
 	for _, device := range x.Devices {
 		work := slices.Clone(device.Work)
-		slices.SortFunc(work, func(a, b index.WorkID) int {
-			return cmp.Or(cmp.Compare(x.Work[a].Stream, x.Work[b].Stream), cmp.Compare(a, b))
-		})
+		list.SortRuns(work, func(a, b *index.WorkID) int { return cmp.Compare(x.Work[*a].Stream, x.Work[*b].Stream) })
 		for i, id := range work {
 			if w := &x.Work[id]; i > 0 && (x.Work[work[i-1]].Stream != w.Stream || x.Work[work[i-1]].Step != w.Step) {
 				runs = append(runs, index.NoWork)

@@ -14,19 +14,22 @@ type history struct {
 	changes []change
 	// partner is, for an allocation, the position of its free (or the length of
 	// changes); for a free, that of its allocation (or beforeTrace).
-	partner []int
+	// Only owners and sums need it.
+	partner []int32
 	initial Point
 }
 
 const beforeTrace = -1
 
-func newHistory(changes []change) (h *history, summed bool) {
+func newHistory(changes []change, forOwners bool) (h *history, summed bool) {
 	list.SortRuns(changes, func(a, b *change) int { return cmp.Compare(a.Time, b.Time) })
-	h = &history{changes: changes, partner: make([]int, len(changes))}
-	h.pair()
+	h = &history{changes: changes}
 	first := changes[0]
 	h.initial = Point{first.Time, max(0, first.Allocated-first.bytes), first.Reserved}
 	summed = slices.ContainsFunc(changes, func(c change) bool { return !c.hasTotals })
+	if summed || forOwners {
+		h.pair()
+	}
 	if summed {
 		h.initial.Allocated = h.freedFromBefore(len(changes))
 		level := h.initial.Allocated
@@ -45,23 +48,24 @@ func (h *history) pair() {
 		address uint64
 		bytes   int64
 	}
-	live := map[identity][]int{}
-	for i, c := range h.changes {
+	var live list.Tally[identity, []int32]
+	h.partner = list.Make[int32](len(h.changes))
+	for i := range int32(len(h.changes)) {
+		c := &h.changes[i]
 		key := identity{address: c.address}
 		if c.address == 0 {
 			key.bytes = max(c.bytes, -c.bytes)
 		}
-		blocks := live[key]
+		blocks := live.Row(key, nil)
 		h.partner[i] = beforeTrace
 		// An address that is taken again was freed, even if the trace missed that.
-		if last := len(blocks) - 1; last >= 0 && (c.bytes < 0 || c.address != 0) {
-			h.partner[i], h.partner[blocks[last]] = blocks[last], i
-			blocks = blocks[:last]
+		if last := len(*blocks) - 1; last >= 0 && (c.bytes < 0 || c.address != 0) {
+			h.partner[i], h.partner[(*blocks)[last]] = (*blocks)[last], i
+			*blocks = (*blocks)[:last]
 		}
 		if c.bytes > 0 {
-			h.partner[i], blocks = len(h.changes), append(blocks, i)
+			h.partner[i], *blocks = int32(len(h.changes)), append(*blocks, i)
 		}
-		live[key] = blocks
 	}
 }
 
@@ -90,7 +94,7 @@ func (h *history) freedFromBefore(n int) (bytes int64) {
 // live returns the blocks that the trace allocated and that are live after n changes.
 func (h *history) live(owner owners, n int) (blocks []Holding) {
 	for i := range h.changes[:n] {
-		if c := &h.changes[i]; c.bytes > 0 && h.partner[i] >= n {
+		if c := &h.changes[i]; c.bytes > 0 && int(h.partner[i]) >= n {
 			blocks = append(blocks, Holding{owner.of(c), c.bytes, 1})
 		}
 	}
@@ -99,7 +103,10 @@ func (h *history) live(owner owners, n int) (blocks []Holding) {
 
 // follow summarises one device. It reports false if nothing happened on it within the scope.
 func follow(x *index.Index, owner owners, id DeviceID, changes []change, within scope, levelsOnly bool) (Device, bool) {
-	h, summed := newHistory(changes)
+	if len(changes) == 0 {
+		return Device{}, false
+	}
+	h, summed := newHistory(changes, !levelsOnly)
 	d := Device{ID: id, Summed: summed}
 	var points []Point
 	var peak, end int // as counts of changes
@@ -167,7 +174,8 @@ func (h *history) steps(x *index.Index, within scope) (steps []Step) {
 	if x.StepSource == index.WholeTrace {
 		return nil
 	}
-	for i, step := range x.Steps {
+	for i := range x.Steps {
+		step := &x.Steps[i]
 		if !within.steps.Has(index.StepID(i)) {
 			continue
 		}

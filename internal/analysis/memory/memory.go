@@ -15,7 +15,7 @@ import (
 // Options choose part of a trace. The zero value takes all of it.
 type Options struct {
 	Steps []int // ascending step numbers
-	// LevelsOnly leaves out the devices' curves and owners, which cost the most.
+	// LevelsOnly leaves out the devices' curves and owners, and the allocator's calls.
 	LevelsOnly bool
 }
 
@@ -105,10 +105,13 @@ func Summarise(x *index.Index, options Options) Summary {
 	choice := x.ChooseSteps(options.Steps)
 	s, within := Summary{Chosen: choice.StepCount}, scope{x, &choice}
 	owner := newOwners(x)
-	changes, failures := readEvents(x, owner, within)
-	s.OutOfMemory, s.Calls = failures, AllocatorCalls(x, options.Steps)
-	for id, events := range changes {
-		if d, ok := follow(x, owner, id, events, within, options.LevelsOnly); ok {
+	allocations, failures := findEvents(x, owner, within)
+	s.OutOfMemory = failures
+	if !options.LevelsOnly {
+		s.Calls = AllocatorCalls(x, options.Steps)
+	}
+	for i, id := range allocations.Keys {
+		if d, ok := follow(x, owner, id, readChanges(x, allocations.Rows[i]), within, options.LevelsOnly); ok {
 			s.Devices = append(s.Devices, d)
 		}
 	}
@@ -131,16 +134,17 @@ func (s scope) has(t int64) bool { return s.steps.IsAll() || s.steps.Has(s.x.Ste
 
 // AllocatorCalls counts the calls that take memory from the driver or return it,
 // in the steps with these ascending numbers or, with none, in the whole trace.
-func AllocatorCalls(x *index.Index, steps []int) (calls []AllocatorCall) {
+func AllocatorCalls(x *index.Index, steps []int) []AllocatorCall {
 	type inStep struct {
 		name string
 		step index.StepID
 	}
+	var calls callTally
 	choice, seen := x.ChooseSteps(steps), map[inStep]bool{}
 	within := scope{x, &choice}
-	for i := range x.Nodes {
-		id, node := index.NodeID(i), &x.Nodes[i]
-		if !node.Kind.IsAPICall() || !x.Is(id, event.AllocatorCall) || !within.has(node.Start) {
+	for _, id := range x.CallsWith(event.AllocatorCall) {
+		node := &x.Nodes[id]
+		if !within.has(node.Start) {
 			continue
 		}
 		if node.Parent != index.NoNode && x.Nodes[node.Parent].Kind.IsAPICall() {
@@ -150,20 +154,18 @@ func AllocatorCalls(x *index.Index, steps []int) (calls []AllocatorCall) {
 		if key := (inStep{one.Name, x.StepAt(node.Start)}); key.step != index.NoStep && !seen[key] {
 			seen[key], one.Steps = true, 1
 		}
-		calls = addCall(calls, one)
+		calls.add(one)
 	}
-	return calls
+	return calls.Rows
 }
 
-func addCall(calls []AllocatorCall, c AllocatorCall) []AllocatorCall {
-	i := slices.IndexFunc(calls, func(other AllocatorCall) bool { return other.Name == c.Name })
-	if i < 0 {
-		return append(calls, c)
-	}
-	calls[i].Calls += c.Calls
-	calls[i].Time += c.Time
-	calls[i].Steps += c.Steps
-	return calls
+type callTally struct {
+	list.Tally[string, AllocatorCall]
+}
+
+func (t *callTally) add(c AllocatorCall) {
+	sum := t.Row(c.Name, AllocatorCall{Name: c.Name})
+	sum.Calls, sum.Time, sum.Steps = sum.Calls+c.Calls, sum.Time+c.Time, sum.Steps+c.Steps
 }
 
 // A change is an allocation, or a free if bytes is negative, with the totals after it.
@@ -175,23 +177,38 @@ type change struct {
 	hasTotals bool
 }
 
-func readEvents(x *index.Index, owner owners, within scope) (changes map[DeviceID][]change, failures []Failure) {
-	changes = map[DeviceID][]change{}
-	for _, e := range x.Trace.EventsOf(event.KindsOf(event.Memory)) {
-		c := change{bytes: e.Arg(event.Bytes).IntOr(0), thread: x.ThreadOfEvent(e)}
-		c.Time, c.Reserved = e.Start(), e.Arg(event.TotalReserved).IntOr(0)
-		c.Allocated, c.hasTotals = e.Arg(event.TotalAllocated).Int()
-		c.hasTotals = c.hasTotals && c.Allocated >= 0
-		c.address = uint64(e.Arg(event.Address).IntOr(0))
+// findEvents returns the positions in the trace of each device's allocations and frees.
+func findEvents(x *index.Index, owner owners, within scope) (allocations list.Tally[DeviceID, []int32], failures []Failure) {
+	for position, e := range x.Trace.EventsOf(event.KindsOf(event.Memory)) {
 		id := DeviceID{e.Arg(event.MemoryDeviceType).IntOr(0), e.Arg(event.MemoryDevice).IntOr(-1)}
 		switch {
-		case e.Is(event.OutOfMemory) && within.has(c.Time):
+		case e.Is(event.Allocation):
+			positions := allocations.Row(id, nil)
+			*positions = list.Append(*positions, int32(position))
+		case e.Is(event.OutOfMemory) && within.has(e.Start()):
+			c := changeOf(x, e)
 			failures = append(failures, Failure{id, sinceStart(x, c.Point), c.bytes, owner.of(&c)})
-		case e.Is(event.Allocation) && c.bytes != 0:
-			changes[id] = list.Append(changes[id], c)
 		}
 	}
-	return changes, failures
+	return allocations, failures
+}
+
+func readChanges(x *index.Index, positions []int32) []change {
+	changes := list.Make[change](len(positions))
+	x.Trace.EachRun(len(positions), func(first, end int) {
+		for i := first; i < end; i++ {
+			changes[i] = changeOf(x, x.Trace.At(int(positions[i])))
+		}
+	})
+	return slices.DeleteFunc(changes, func(c change) bool { return c.bytes == 0 })
+}
+
+func changeOf(x *index.Index, e event.Event) change {
+	c := change{bytes: e.Arg(event.Bytes).IntOr(0), address: uint64(e.Arg(event.Address).IntOr(0)), thread: x.ThreadOfEvent(e)}
+	c.Time, c.Reserved = e.Start(), e.Arg(event.TotalReserved).IntOr(0)
+	c.Allocated, c.hasTotals = e.Arg(event.TotalAllocated).Int()
+	c.hasTotals = c.hasTotals && c.Allocated >= 0
+	return c
 }
 
 func sinceStart(x *index.Index, p Point) Point {

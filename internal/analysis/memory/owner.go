@@ -53,13 +53,13 @@ func (w owners) of(c *change) Owner {
 // nearly always aten::empty. If that op only allocates, or there is none, it
 // returns the innermost other op.
 func callerOf(x *index.Index, id index.NodeID) index.NodeID {
-	caller := id
-	for op := range x.Ancestry(id) {
-		if x.Is(op, event.ATenOp) || x.Is(caller, event.Allocates) {
-			caller = op
-		}
+	if outermost := x.Focus(id); x.Is(outermost, event.ATenOp) {
+		id = outermost
 	}
-	return caller
+	if parent := x.Nodes[id].Parent; parent != index.NoNode && x.Is(id, event.Allocates) {
+		return parent
+	}
+	return id
 }
 
 // modulePath names modules by class, so that repeated layers share a row.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
@@ -20,6 +21,7 @@ type RankDevice struct {
 	Rank int
 	Path string
 	*Device
+	growth Growth
 }
 
 // A RankFailure is an out-of-memory event in a job.
@@ -40,23 +42,24 @@ type Merged struct {
 // Merge lists a job's devices, the fullest first.
 func Merge(traces []pertrace.Result[Summary]) *Merged {
 	m := &Merged{Traces: len(traces)}
+	var calls callTally
 	for _, t := range traces {
 		m.Chosen.Add(t.Value.Chosen)
 		if len(t.Value.Devices) == 0 {
 			m.Empty++
 		}
 		for i := range t.Value.Devices {
-			m.Devices = append(m.Devices, RankDevice{t.Rank, t.Meta.Path, &t.Value.Devices[i]})
+			m.Devices = append(m.Devices, RankDevice{t.Rank, t.Meta.Path, &t.Value.Devices[i], t.Value.Devices[i].Growth()})
 		}
 		for _, call := range t.Value.Calls {
-			m.Calls = addCall(m.Calls, call)
+			calls.add(call)
 		}
 		for _, f := range t.Value.OutOfMemory {
 			m.OutOfMemory = append(m.OutOfMemory, RankFailure{t.Rank, f})
 		}
 	}
 	slices.SortStableFunc(m.Devices, func(a, b RankDevice) int { return compareDevices(a.Device, b.Device) })
-	slices.SortStableFunc(m.Calls, func(a, b AllocatorCall) int { return cmp.Compare(b.Time, a.Time) })
+	m.Calls = list.Sorted(calls.Rows, func(a, b *AllocatorCall) int { return cmp.Compare(b.Time, a.Time) })
 	return m
 }
 
@@ -104,8 +107,8 @@ func (m *Merged) headlines(r *table.Report) {
 	}
 	r.Headlinef("Memory on %s peaks at %s.", m.label(d), text)
 	if growing := m.growing(); len(growing) > 0 {
-		r.Headlinef("Memory on %s %s.", m.label(growing[0]), growing[0].Growth().Describe())
-	} else if g := d.Growth(); g.Steps == 0 || g.Steps == 1 && g.PerStep > 0 {
+		r.Headlinef("Memory on %s %s.", m.label(growing[0]), growing[0].growth.Describe())
+	} else if g := d.growth; g.Steps == 0 || g.Steps == 1 && g.PerStep > 0 {
 		r.Headlinef("Whether it grows from step to step is unknown: that takes three whole steps.")
 	} else {
 		r.Headlinef("It does not grow steadily from step to step.")
@@ -114,8 +117,8 @@ func (m *Merged) headlines(r *table.Report) {
 
 // growing lists the devices that keep growing, fastest first.
 func (m *Merged) growing() []RankDevice {
-	devices := slices.DeleteFunc(slices.Clone(m.Devices), func(d RankDevice) bool { return !d.Growth().Steady() })
-	slices.SortStableFunc(devices, func(a, b RankDevice) int { return cmp.Compare(b.Growth().PerStep, a.Growth().PerStep) })
+	devices := slices.DeleteFunc(slices.Clone(m.Devices), func(d RankDevice) bool { return !d.growth.Steady() })
+	slices.SortStableFunc(devices, func(a, b RankDevice) int { return cmp.Compare(b.growth.PerStep, a.growth.PerStep) })
 	return devices
 }
 

@@ -32,7 +32,7 @@ func (m *Merged) devicesTable(r *table.Report) {
 		table.Bool("has_totals").Hidden(), table.Path("path").Hidden())
 	t.Top = 8
 	for _, d := range m.Devices {
-		g := d.Growth()
+		g := d.growth
 		t.Row(d.Rank, d.ID.typeName(), d.ID.number(), d.Start.Allocated, d.Peak.Allocated, table.Share(d.Peak.Allocated, d.Capacity),
 			d.End.Allocated, table.NonZero(d.PeakReserved), table.If(d.Peak.Reserved > 0, d.Peak.Reserved-d.Peak.Allocated),
 			table.If(g.Steps > 0, g.PerStep), d.Allocations, table.If(g.Steps > 1, g.Steady()), table.NonZero(d.Capacity),
@@ -108,7 +108,7 @@ func (m *Merged) retainedTable(r *table.Report) {
 		table.Name("op"), table.Bytes("bytes"), table.Count("blocks"), table.Path("source"))
 	growing := m.growing()
 	t.Hidden = len(growing) == 0
-	others := slices.DeleteFunc(slices.Clone(m.Devices), func(d RankDevice) bool { return d.Growth().Steady() })
+	others := slices.DeleteFunc(slices.Clone(m.Devices), func(d RankDevice) bool { return d.growth.Steady() })
 	for _, d := range slices.Concat(growing, others) {
 		for _, h := range d.Retained {
 			t.Row(d.Rank, d.ID.typeName(), d.ID.number(), h.Op, h.Bytes, h.Blocks, table.NonZero(h.Source))

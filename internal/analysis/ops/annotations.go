@@ -27,52 +27,113 @@ func (a annotations) ofOp(id index.NodeID) (*Row, Phase) {
 	if a.x.Focus(id) != id {
 		return nil, Forward
 	}
-	return a.get(Key{Kind: Annotation, Name: a.x.Name(id)}), Forward
+	return a.rowOf(a.x, id), Forward
 }
 
 func (a annotations) ofWork(id index.WorkID) (*Row, Phase) {
-	in, anchor := a.x.Anchor(id)
-	if anchor == index.NoNode || a.x.GraphLabel(id) != nil {
+	if _, anchor := a.x.Anchor(id); anchor == index.NoNode || a.x.GraphLabel(id) != nil {
 		return a.unplaced(id), Forward
 	}
-	if around := a.around(nil, in, anchor); len(around) > 0 {
-		return around[0], Forward
-	}
-	if in != a.x {
-		if around := a.around(nil, a.x, a.x.Work[id].Launch); len(around) > 0 {
-			return around[0], Forward
-		}
+	if around := a.around(id); len(around) > 0 {
+		return a.rowOf(around[0].in, around[0].innermost), Forward
 	}
 	return a.outside(), Forward
 }
 
-// around appends the rows of the annotations open at a node, innermost first, each once.
-func (a annotations) around(list []*Row, in *index.Index, id index.NodeID) []*Row {
-	if id == index.NoNode {
-		return list
-	}
-	for _, innermost := range []index.NodeID{in.Around(id, index.Annotations), in.OnMainThread(id, index.Annotations)} {
-		for node := range in.Ancestry(innermost) {
-			// An annotation around a whole capture is no part of what is replayed.
-			if in.Focus(node) != node || in != a.x && in.EnclosesCapture(node) {
-				continue
-			}
-			if row := a.get(Key{Kind: Annotation, Name: in.Name(node)}); !slices.Contains(list, row) {
-				list = append(list, row)
+func (a annotations) rowOf(in *index.Index, id index.NodeID) *Row {
+	return a.get(Key{Kind: Annotation, Name: in.Name(id)})
+}
+
+// A stack is an annotation and those above it.
+type stack struct {
+	in        *index.Index
+	innermost index.NodeID
+}
+
+// around returns the stacks that were open where work comes from and then, if it is
+// replayed, at its launch. Autograd's thread is inside the main thread's as well.
+func (a annotations) around(id index.WorkID) (stacks []stack) {
+	addAt := func(in *index.Index, node index.NodeID) {
+		if node == index.NoNode {
+			return
+		}
+		for _, innermost := range []index.NodeID{in.Around(node, index.Annotations), in.OnMainThread(node, index.Annotations)} {
+			if s := a.stackAt(in, innermost); s.innermost != index.NoNode {
+				stacks = append(stacks, s)
 			}
 		}
 	}
-	return list
+	addAt(a.x.Anchor(id))
+	if w := &a.x.Work[id]; w.Replayed {
+		addAt(a.x, w.Launch)
+	}
+	return stacks
 }
 
-func (a annotations) addToTotals(id index.WorkID, own *Row, time int64) {
-	in, anchor := a.x.Anchor(id)
-	list := a.around([]*Row{own}, in, anchor)
-	if w := &a.x.Work[id]; w.Replayed {
-		list = a.around(list, a.x, w.Launch)
+// stackAt passes over steps, and over what is around a whole capture and so is no part of what is replayed.
+func (a annotations) stackAt(in *index.Index, id index.NodeID) stack {
+	if id = in.Focus(id); id != index.NoNode && in != a.x && in.EnclosesCapture(id) {
+		id = index.NoNode
 	}
-	for _, row := range list {
-		row.GPUTotal += time
+	return stack{in, id}
+}
+
+// annotationTotals adds work to the GPUTotal of every annotation around it, once for each name.
+type annotationTotals struct {
+	annotations
+	outermost map[*Row][]index.NodeID // the trace's annotations that are in no other of their name, ascending
+	times     []int64                 // by NodeID; finish adds each to those of the nodes above it
+}
+
+func newAnnotationTotals(a annotations) *annotationTotals {
+	t := &annotationTotals{a, map[*Row][]index.NodeID{}, make([]int64, len(a.x.Nodes))}
+	for thread := range index.ThreadID(len(a.x.Threads)) {
+		for id, end := a.x.Range(thread, index.Annotations); id < end; id++ {
+			if a.x.Focus(id) != id {
+				continue
+			}
+			if row := a.rowOf(a.x, id); !t.isWithin(id, row) {
+				t.outermost[row] = append(t.outermost[row], id)
+			}
+		}
+	}
+	return t
+}
+
+// isWithin reports whether a node is, or is inside, an annotation of a row.
+func (t *annotationTotals) isWithin(id index.NodeID, row *Row) bool {
+	nodes := t.outermost[row]
+	later, _ := slices.BinarySearch(nodes, id+1)
+	return later > 0 && id < t.x.Nodes[nodes[later-1]].Next
+}
+
+// add leaves the last stack, which is often the only one, to finish. Visiting all of
+// it for each piece of work would be quadratic if it is deep.
+func (t *annotationTotals) add(id index.WorkID, own *Row, time int64) {
+	stacks, last := t.around(id), index.NoNode
+	if n := len(stacks) - 1; n >= 0 && stacks[n].in == t.x {
+		stacks, last = stacks[:n], stacks[n].innermost
+		t.times[last] += time
+	}
+	rows := map[*Row]bool{own: true}
+	for _, s := range stacks {
+		for ; s.innermost != index.NoNode; s = t.stackAt(s.in, s.in.Nodes[s.innermost].Parent) {
+			rows[t.rowOf(s.in, s.innermost)] = true
+		}
+	}
+	for row := range rows {
+		if !t.isWithin(last, row) {
+			row.GPUTotal += time
+		}
+	}
+}
+
+func (t *annotationTotals) finish() {
+	t.x.SumUp(t.times)
+	for row, nodes := range t.outermost {
+		for _, id := range nodes {
+			row.GPUTotal += t.times[id]
+		}
 	}
 }
 

@@ -11,7 +11,9 @@ import (
 
 const (
 	fewestRepeats = 3
-	repeatName    = "repeat %d of %d"
+	// mostAnchors bounds the names that are tried for each number of repeats. No layer has so many.
+	mostAnchors = 256
+	repeatName  = "repeat %d of %d"
 )
 
 // findRepeats divides each step's forward pass into the parts that run the same
@@ -61,9 +63,10 @@ func divide(names [][]int) (bounds []int) {
 		names, kernels int // that keep pace
 	}
 	all := stats.Sum(stats.Of(names, func(places []int) int { return len(places) }))
-	best, most := map[int]division{}, 0 // by the number of repeats
+	best, tried, most := map[int]division{}, map[int]int{}, 0 // by the number of repeats
 	for _, anchor := range names {
-		if len(anchor) < fewestRepeats {
+		tried[len(anchor)]++
+		if len(anchor) < fewestRepeats || tried[len(anchor)] > mostAnchors {
 			continue
 		}
 		d := division{bounds: append(slices.Clone(anchor), anchor[len(anchor)-1]+1)}

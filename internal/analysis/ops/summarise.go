@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
@@ -31,7 +32,9 @@ func Summarise(x *index.Index, view View, steps []int) Summary {
 		a := newAnnotations(b)
 		b.chargeHost(event.Annotation, a)
 		a.chargeOutside()
-		b.chargeWork(a, a.addToTotals)
+		totals := newAnnotationTotals(a)
+		b.chargeWork(a, totals.add)
+		totals.finish()
 	case ByModule:
 		m := newModules(b)
 		b.chargeHost(event.Op, m)
@@ -47,7 +50,9 @@ func Summarise(x *index.Index, view View, steps []int) Summary {
 	default:
 		o := &operators{builder: b, withShapes: view == ByShape}
 		b.chargeHost(event.Op, o)
-		b.chargeWork(o, newOpTotals(o).add)
+		totals := newOpTotals(o)
+		b.chargeWork(o, totals.add)
+		totals.finish()
 	}
 	return Summary{view, b.sorted(), b.chosen.StepCount, 1, kernels.sorted()}
 }
@@ -70,6 +75,7 @@ func (b *builder) chargeHost(kind event.Kind, g grouping) {
 		next  index.NodeID
 	}
 	var stack []open
+	var countedUntil list.Tally[*Row, index.NodeID]
 	for i := range b.x.Nodes {
 		id, n := index.NodeID(i), &b.x.Nodes[i]
 		if n.Kind != kind {
@@ -86,13 +92,9 @@ func (b *builder) chargeHost(kind event.Kind, g grouping) {
 		if row == nil {
 			continue
 		}
-		recursive := false
-		for depth := len(stack) - 1; depth >= 0 && !recursive; depth-- {
-			recursive = stack[depth].row == row
-		}
 		row.CPUCalls++
-		if !recursive {
-			row.CPUTotal += time
+		if until := countedUntil.Row(row, 0); *until <= id { // it is inside no other call of its row
+			row.CPUTotal, *until = row.CPUTotal+time, n.Next
 		}
 		row.CPUSelf[phase] += time
 		if len(stack) > 0 {
@@ -109,7 +111,8 @@ func (b *builder) chargeWork(g grouping, also func(id index.WorkID, row *Row, ti
 		op, launch   index.NodeID
 		communicates bool
 	}
-	busyUntil := map[call]int64{}
+	var busyUntil list.Tally[call, int64]
+	busyUntil.Reserve(len(b.x.Work), 0)
 	for i := range b.x.Work {
 		id, w := index.WorkID(i), &b.x.Work[i]
 		if !b.chosen.Has(w.Step) {
@@ -121,10 +124,12 @@ func (b *builder) chargeWork(g grouping, also func(id index.WorkID, row *Row, ti
 		if of.Op == index.NoNode {
 			c.launch = w.Launch
 		}
-		until, seen := busyUntil[c]
-		if !seen {
+		until, known := new(w.Start), len(busyUntil.Keys)
+		if w.Launch != index.NoNode { // without one, each piece is a call of its own
+			until = busyUntil.Row(c, w.Start)
+		}
+		if w.Launch == index.NoNode || len(busyUntil.Keys) > known {
 			row.Calls++
-			until = w.Start
 		}
 		length := w.Length()
 		if w.Class == index.StreamSync {
@@ -132,10 +137,7 @@ func (b *builder) chargeWork(g grouping, also func(id index.WorkID, row *Row, ti
 		}
 		time := length
 		if w.OnTimeline {
-			time, until = max(0, w.End-max(w.Start, until)), max(until, w.End)
-		}
-		if w.Launch != index.NoNode { // without one, each piece is a call of its own
-			busyUntil[c] = until
+			time, *until = max(0, w.End-max(w.Start, *until)), max(*until, w.End)
 		}
 		row.GPUEvents++
 		row.GPUSum += length

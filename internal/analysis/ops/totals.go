@@ -1,8 +1,10 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
@@ -11,57 +13,23 @@ import (
 // time, work that overlaps within one call counts once.
 type opTotals struct {
 	*operators
-	rowOf     []*Row         // by NodeID, as a cache
-	busyUntil []int64        // by NodeID
-	counted   []index.NodeID // by NodeID; see findCounted
-	replayed  map[index.OpCall]int64
-	calls     []enclosingCall // reused
+	times    []int64 // by NodeID; finish adds each to those of the nodes above it
+	timed    []launchedWork
+	replayed map[index.OpCall]int64 // until when each captured call is busy
 }
 
-type enclosingCall struct {
-	index.OpCall
-	row *Row
+// launchedWork is work on the timeline, with the innermost node that it is part of.
+type launchedWork struct {
+	work index.WorkID
+	node index.NodeID
 }
 
 func newOpTotals(o *operators) *opTotals {
-	t := &opTotals{operators: o, replayed: map[index.OpCall]int64{}}
+	t := &opTotals{operators: o, replayed: map[index.OpCall]int64{}, timed: make([]launchedWork, 0, len(o.x.Work))}
 	if len(o.x.Work) > 0 {
-		t.rowOf, t.busyUntil = make([]*Row, len(o.x.Nodes)), make([]int64, len(o.x.Nodes))
-		t.counted = o.findCounted()
+		t.times = list.Make[int64](len(o.x.Nodes))
 	}
 	return t
-}
-
-// findCounted returns, for each node, the nearest op at or above it that lies in no op
-// of its own row, or NoNode. Following those skips the inner calls of a recursive op.
-func (o *operators) findCounted() []index.NodeID {
-	x := o.x
-	counted := make([]index.NodeID, len(x.Nodes))
-	// These have the end of the last outermost call. Shapes are compared only within a name.
-	ofName, ofShape := make([]struct{ call, end index.NodeID }, x.Trace.NameCount()), map[shape]index.NodeID{}
-	isOutermost := func(id index.NodeID) bool {
-		open := &ofName[x.NameID(id)]
-		if open.end <= id {
-			open.call, open.end = id, x.Nodes[id].Next
-			return true
-		}
-		s := o.shapeOf(x.Event(id))
-		if s == o.shapeOf(x.Event(open.call)) || ofShape[s] > id {
-			return false
-		}
-		ofShape[s] = x.Nodes[id].Next
-		return true
-	}
-	for id := range index.NodeID(len(x.Nodes)) {
-		n := &x.Nodes[id]
-		counted[id] = index.NoNode
-		if n.Kind == event.Op && isOutermost(id) {
-			counted[id] = id
-		} else if n.Parent != index.NoNode {
-			counted[id] = counted[n.Parent]
-		}
-	}
-	return counted
 }
 
 func (t *opTotals) add(id index.WorkID, own *Row, time int64) {
@@ -69,50 +37,105 @@ func (t *opTotals) add(id index.WorkID, own *Row, time int64) {
 		own.GPUTotal += time
 	}
 	w := &t.x.Work[id]
-	for _, call := range t.around(id) {
-		if !w.OnTimeline {
-			call.row.GPUTotal += time
-			continue
-		}
-		var until int64
-		if call.In == t.x {
-			until, t.busyUntil[call.Op] = t.busyUntil[call.Op], max(t.busyUntil[call.Op], w.End-t.x.Extent.Start)
-		} else {
-			until, t.replayed[call.OpCall] = t.replayed[call.OpCall], max(t.replayed[call.OpCall], w.End-t.x.Extent.Start)
-		}
-		call.row.GPUTotal += max(0, w.End-max(w.Start, t.x.Extent.Start+until))
+	node := w.Op
+	if node == index.NoNode {
+		node = w.Launch
+	}
+	switch {
+	case node == index.NoNode:
+	case w.OnTimeline:
+		t.timed = append(t.timed, launchedWork{id, node})
+	default:
+		t.times[node] += time
+	}
+	if call := t.x.CallOf(id); call.In != t.x {
+		t.addToCaptured(w, call, time)
 	}
 }
 
-// around returns the calls that work is part of: at its capture, and then around
-// its launch. Of a recursive op it keeps the outermost call.
-func (t *opTotals) around(id index.WorkID) []enclosingCall {
-	t.calls = t.calls[:0]
-	keep := func(call index.OpCall, row *Row) {
-		t.calls = append(slices.DeleteFunc(t.calls, func(c enclosingCall) bool { return c.row == row }), enclosingCall{call, row})
+// addToCaptured adds replayed work to the calls that it was part of at its capture. Of
+// a recursive op it takes the outermost call, which may be one around the launch.
+func (t *opTotals) addToCaptured(w *index.Work, inner index.OpCall, time int64) {
+	var counted []*Row
+	for op := range t.x.Ancestry(w.Launch) {
+		if t.x.Nodes[op].Kind == event.Op {
+			counted = append(counted, t.ofEvent(t.x.Event(op)))
+		}
 	}
-	w, call := &t.x.Work[id], t.x.CallOf(id)
-	if in := call.In; in != t.x {
-		for op := range in.Ancestry(call.Op) {
-			if in.Nodes[op].Kind == event.Op && (op == call.Op || !in.EnclosesCapture(op)) {
-				keep(index.OpCall{In: in, Op: op, Replay: call.Replay}, t.ofEvent(in.Event(op)))
+	in := inner.In
+	for _, op := range slices.Backward(slices.Collect(in.Ancestry(inner.Op))) {
+		if in.Nodes[op].Kind != event.Op || op != inner.Op && in.EnclosesCapture(op) {
+			continue
+		}
+		row, call := t.ofEvent(in.Event(op)), index.OpCall{In: in, Op: op, Replay: inner.Replay}
+		if slices.Contains(counted, row) {
+			continue
+		}
+		counted = append(counted, row)
+		if !w.OnTimeline {
+			row.GPUTotal += time
+			continue
+		}
+		until := t.x.Extent.Start + t.replayed[call]
+		row.GPUTotal += max(0, w.End-max(w.Start, until))
+		t.replayed[call] = max(until, w.End) - t.x.Extent.Start
+	}
+}
+
+// finish gives each row the time of its calls, but for those inside another of them.
+func (t *opTotals) finish() {
+	t.addBusyTimes()
+	t.x.SumUp(t.times)
+	countedUntil := map[*Row]index.NodeID{}
+	for id := range index.NodeID(len(t.times)) {
+		if n := &t.x.Nodes[id]; t.times[id] != 0 && n.Kind == event.Op {
+			if row := t.ofEvent(t.x.Event(id)); countedUntil[row] <= id {
+				row.GPUTotal, countedUntil[row] = row.GPUTotal+t.times[id], n.Next
 			}
 		}
 	}
-	innermost := w.Op
-	if innermost == index.NoNode {
-		innermost = w.Launch
+}
+
+// addBusyTimes adds to times so that, once summed up, each node has the time during
+// which any of the work in it ran. Visiting every op around each piece of work
+// would be quadratic on deep stacks.
+//
+// At any moment, take the running work in the order of its nodes. Count one for the
+// node of each piece, and minus one for the common ancestor of each pair of
+// neighbours. Summed up, that is one for exactly the nodes with running work.
+func (t *opTotals) addBusyTimes() {
+	x, work := t.x, t.timed
+	list.SortRuns(work, func(a, b *launchedWork) int { return cmp.Compare(a.node, b.node) })
+	type change struct {
+		time  int64
+		at    int32 // in work
+		isEnd bool
 	}
-	captured := len(t.calls)
-	for op := innermost; op != index.NoNode && t.counted[op] != index.NoNode; op = t.x.Nodes[op].Parent {
-		op = t.counted[op]
-		if t.rowOf[op] == nil {
-			t.rowOf[op] = t.ofEvent(t.x.Event(op))
-		}
-		if at := slices.IndexFunc(t.calls[:captured], func(c enclosingCall) bool { return c.row == t.rowOf[op] }); at >= 0 {
-			t.calls, captured = slices.Delete(t.calls, at, at+1), captured-1
-		}
-		t.calls = append(t.calls, enclosingCall{index.OpCall{In: t.x, Op: op}, t.rowOf[op]})
+	changes := make([]change, 0, 2*len(work))
+	for at, w := range work {
+		changes = append(changes, change{x.Work[w.work].Start, int32(at), false}, change{x.Work[w.work].End, int32(at), true})
 	}
-	return t.calls
+	list.SortRuns(changes, func(a, b *change) int { return cmp.Compare(a.time, b.time) })
+
+	addAbove := func(a, b int, time int64) {
+		if a >= 0 && b >= 0 {
+			if above := x.CommonAncestor(work[a].node, work[b].node); above != index.NoNode {
+				t.times[above] += time
+			}
+		}
+	}
+	running := list.NewIntSet(len(work))
+	for _, c := range changes {
+		// A count that lasts from one time to another adds the second and takes away the first.
+		at, time := int(c.at), c.time
+		if !c.isEnd {
+			time = -time
+		}
+		running.Set(at, !c.isEnd)
+		before, after := running.Before(at), running.After(at)
+		t.times[work[at].node] += time
+		addAbove(before, at, -time)
+		addAbove(at, after, -time)
+		addAbove(before, after, time)
+	}
 }

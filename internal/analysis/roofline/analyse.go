@@ -97,8 +97,10 @@ func Analyse(x *index.Index, options Options) *Analysis {
 	}
 	b.WholeTrace, b.Chosen = x.StepSource == index.WholeTrace, b.choice.StepCount
 	b.CutShort = index.IsCutShort(x.Trace.Meta())
-	for _, s := range x.Steps {
-		b.Steps = append(b.Steps, Step{Number: s.Number, Partial: s.Partial, Window: s.Window.Length()})
+	b.Steps = make([]Step, len(x.Steps))
+	for i := range x.Steps {
+		s := &x.Steps[i]
+		b.Steps[i] = Step{Number: s.Number, Partial: s.Partial, Window: s.Window.Length()}
 	}
 	if len(x.Work) == 0 {
 		b.addHostOps()
@@ -107,7 +109,7 @@ func Analyse(x *index.Index, options Options) *Analysis {
 	}
 	b.Shapes, b.Unmodelled, b.Fused = b.shapes.Rows, b.unmodelled.Rows, b.fused.Rows
 	all, devices := b.Steps, float64(max(1, matrixDevices(x)))
-	b.Steps = nil
+	b.Steps = all[:0]
 	for id, s := range all {
 		s.AtPeak /= devices
 		if b.choice.Has(index.StepID(id)) {
@@ -156,6 +158,7 @@ type call struct {
 
 func (b *builder) addDeviceWork() {
 	var calls list.Tally[index.OpCall, call]
+	calls.Reserve(len(b.x.Work), 0)
 	callOfWork := make([]int32, len(b.x.Work))
 	for i := range b.x.Work {
 		id, w := index.WorkID(i), &b.x.Work[i]
@@ -174,7 +177,7 @@ func (b *builder) addDeviceWork() {
 		if c == nil {
 			continue
 		}
-		position := calls.PositionBy(int(key.Op), key, call{costed: c, end: w.Start, longest: id})
+		position := calls.Position(key, call{costed: c, end: w.Start, longest: id})
 		callOfWork[i] = int32(position)
 		if calls.Rows[position].kernels == 0 {
 			calls.Rows[position].launches = r.launches(key.Op)

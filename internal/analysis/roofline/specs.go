@@ -41,13 +41,24 @@ func (o Overrides) modelOf(name string) (model, bool) {
 		name = strings.TrimRight(name, "_0123456789") // SGLang's shape profiler numbers the functions that it wraps
 	}
 	// Most traces have none of these ops, and are spared reading the file.
-	if strings.Contains(name, "::") && strings.Contains(builtInText, " "+name) {
+	if strings.Contains(name, "::") && builtInWords()[name] {
 		if w := builtIn().formulas[name]; w != nil {
 			return w.model(), true
 		}
 	}
 	return model{}, false
 }
+
+// builtInWords are the words of the built-in file that can be the name of an op.
+var builtInWords = sync.OnceValue(func() map[string]bool {
+	words := map[string]bool{}
+	for word := range strings.FieldsSeq(builtInText) {
+		if strings.Contains(word, "::") {
+			words[strings.TrimRight(word, ",]")] = true
+		}
+	}
+	return words
+})
 
 func parseSpecs(text []byte) (specs, error) {
 	s := specs{formulas: map[string]*written{}}

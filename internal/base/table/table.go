@@ -5,6 +5,8 @@ import (
 	"math"
 	"reflect"
 	"slices"
+
+	"github.com/kinetrace/kinetrace/internal/base/list"
 )
 
 // All means every row, where a number of rows is asked for.
@@ -52,7 +54,7 @@ func (t *Table) Row(cells ...any) {
 			panic(fmt.Sprintf("table %s: column %s cannot hold a %T", t.Name, t.Columns[i].Name, cell))
 		}
 	}
-	t.rows = append(t.rows, row)
+	t.rows = list.Append(t.rows, row)
 }
 
 // Notef appends a note.
@@ -98,8 +100,16 @@ func Share[T ~int | ~int64 | ~float64](part, whole T) any {
 }
 
 func normalise(cell any, kind Kind) (any, bool) {
-	if cell == nil {
+	// Most cells are of their final type, and need not be allocated again.
+	switch cell.(type) {
+	case nil:
 		return nil, true
+	case string:
+		return cell, kind.IsText() || kind == KindAny
+	case int64:
+		if !kind.isFloat() && kind != KindUint64 {
+			return cell, !kind.IsText() && kind != KindBool
+		}
 	}
 	switch v := reflect.ValueOf(cell); {
 	case v.Kind() == reflect.String:

@@ -23,8 +23,6 @@ type Rule struct {
 	Doc     string // what is checked, and what is let through as normal
 
 	check func(*pass)
-	// byLane marks the rule that sorts survey.byLane. The others do not read that, so it can run beside them.
-	byLane bool
 }
 
 // Rules returns every rule, in the order of a report.
@@ -51,27 +49,21 @@ type Options struct {
 // It builds no more of an index than they need, which is seldom more than the links.
 func Trace(t *event.Trace, rules []Rule, options Options) []Result {
 	indexed := sync.OnceValue(func() *index.Index { return index.Build(t, index.Options{}) })
-	return newSurvey(index.NewLinks(t), indexed).apply(rules, options)
+	return newSurvey(t, func() *index.Links { return index.NewLinks(t) }, indexed).apply(rules, options)
 }
 
 // Indexed is Trace for a trace that has its index already.
 func Indexed(x *index.Index, rules []Rule, options Options) []Result {
-	return newSurvey(x.Links, func() *index.Index { return x }).apply(rules, options)
+	return newSurvey(x.Trace, func() *index.Links { return x.Links }, func() *index.Index { return x }).apply(rules, options)
 }
 
 func (s *survey) apply(rules []Rule, options Options) []Result {
 	results := make([]Result, len(rules))
-	applyAll := func(byLane bool) {
-		for i, rule := range rules {
-			if rule.byLane != byLane {
-				continue
-			}
-			p := &pass{survey: s, maxSkew: int64(cmp.Or(options.MaxSkew, DefaultMaxSkew))}
-			rule.check(p)
-			results[i] = p.result(rule.Name)
-		}
-	}
-	s.trace.Together(func() { applyAll(false) }, func() { applyAll(true) })
+	s.trace.Each(len(rules), func(i int) {
+		p := &pass{survey: s, maxSkew: int64(cmp.Or(options.MaxSkew, DefaultMaxSkew))}
+		rules[i].check(p)
+		results[i] = p.result(rules[i].Name)
+	})
 	return results
 }
 

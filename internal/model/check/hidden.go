@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -14,7 +15,7 @@ var hiddenSlices = Rule{
 	Doc: "A slice that starts inside another on its lane and ends after it cannot be drawn in a stack, and viewers may drop or displace it. " +
 		"This is a note: it is common in healthy traces. Slices are judged where they are drawn, so annotate can cure it for the kernels of CUDA graphs. " +
 		"Python frames are judged apart from other slices, since every annotation starts in one frame and ends in another.",
-	check: checkNesting, byLane: true,
+	check: checkNesting,
 }
 
 var (
@@ -46,25 +47,37 @@ func (s *sliceStack) push(e event.Event, position int32) (outlived int32, nests 
 	return 0, true
 }
 
-func checkNesting(p *pass) {
-	var stack sliceStack
-	for _, lane := range p.byLane {
-		p.checked += len(lane)
-		stack = stack[:0]
-		list.SortRuns(lane, p.drawingOrder)
-		for _, position := range lane {
-			e := p.at(position)
-			parent, nests := stack.push(e, position)
-			if nests {
-				continue
-			}
-			kind := &hiddenOther
-			if e.Kind().IsDeviceWork() {
-				kind = &hiddenWork
-			}
-			p.flag(kind, position, parent, e.Duration())
-		}
+// drawnLane numbers the lanes that are judged: the Python frames of each, and its other slices.
+func drawnLane(e event.Event) int {
+	if e.Kind() == event.Python {
+		return 2 * e.LaneID()
 	}
+	return 2*e.LaneID() + 1
+}
+
+// hiddenIn flags the slices of a drawn lane that do not nest. It sorts the lane.
+func (s *survey) hiddenIn(lane []int32) (flags []flag) {
+	var stack sliceStack
+	list.SortRuns(lane, s.drawingOrder)
+	for _, position := range lane {
+		e := s.at(position)
+		parent, nests := stack.push(e, position)
+		if nests {
+			continue
+		}
+		kind := &hiddenOther
+		if e.Kind().IsDeviceWork() {
+			kind = &hiddenWork
+		}
+		flags = append(flags, flag{kind, position, parent, e.Duration()})
+	}
+	return flags
+}
+
+func checkNesting(p *pass) {
+	flags := make([][]flag, 2*p.trace.LaneCount())
+	p.trace.Each(len(flags), func(lane int) { flags[lane] = p.hiddenIn(p.laneSlices(lane)) })
+	p.checked, p.flags = p.sliceCount-len(p.untimed), slices.Concat(flags...)
 	p.describe = func(f flag) string {
 		e, parent := p.at(f.event), p.at(f.other)
 		return fmt.Sprintf("'%s' on %s at ts=%sus starts %.3fus before '%s' ends, and ends %.3fus after it", e.Name(), laneOf(e),

@@ -19,23 +19,45 @@ type survey struct {
 	// indexed returns the trace's index, which may have to be built first.
 	indexed func() *index.Index
 
-	sliceCount, opCount    int
-	lastOpStart            int64
-	work                   []index.Link // the device work whose time is known
-	byLane                 [][]int32    // for each lane, its Python frames and then its other slices
-	untimed                []int32      // slices whose start is unknown; they are not in byLane
-	waits, streamSyncs     []int32
-	collectives, backwards []int32
+	sliceLists
+	work   []index.Link // the device work whose time is known
+	byLane [][][]int32  // by part of the trace and drawnLane: the slices whose time is known
 
 	// rounding is how far the writer's precision alone can put two times out of order.
 	rounding int64
 }
 
-func newSurvey(links *index.Links, indexed func() *index.Index) *survey {
-	t := links.Trace
-	s := &survey{trace: t, links: links, indexed: indexed, work: links.Work, byLane: make([][]int32, 2*t.LaneCount())}
-	wholeMicros := true
-	for i, e := range t.Events() {
+// sliceLists are what a survey finds in a trace, or in one part of it.
+type sliceLists struct {
+	sliceCount, opCount    int
+	lastOpStart            int64
+	hasNanos               bool    // some time is not in whole microseconds
+	untimed                []int32 // slices whose start is unknown
+	waits, streamSyncs     []int32
+	collectives, backwards []int32
+}
+
+func newSurvey(t *event.Trace, links func() *index.Links, indexed func() *index.Index) *survey {
+	parts := t.Parts(event.AllKinds&^event.KindsOf(event.Memory, event.LaunchFlow, event.BackwardFlow), 2*t.LaneCount())
+	s, found := &survey{trace: t, indexed: indexed, byLane: make([][][]int32, len(parts))}, make([]sliceLists, len(parts))
+	t.Together(func() { s.links = links() }, func() {
+		t.Each(len(parts), func(i int) { found[i], s.byLane[i] = surveyPart(t, parts[i]) })
+	})
+	for _, part := range found {
+		s.add(part)
+	}
+	if !s.hasNanos {
+		s.rounding = int64(time.Microsecond)
+	}
+	if s.work = s.links.Work; len(s.untimed) > 0 {
+		s.work = slices.DeleteFunc(slices.Clone(s.work), func(w index.Link) bool { return s.isUntimed(w.Event) })
+	}
+	return s
+}
+
+func surveyPart(t *event.Trace, part event.Part) (s sliceLists, byLane [][]int32) {
+	byLane = make([][]int32, 2*t.LaneCount())
+	for i, e := range part.Events() {
 		if e.Phase() != event.Slice {
 			continue
 		}
@@ -44,13 +66,9 @@ func newSurvey(links *index.Links, indexed func() *index.Index) *survey {
 			s.opCount++
 			s.lastOpStart = max(s.lastOpStart, e.Start())
 		}
-		wholeMicros = wholeMicros && e.Start()%1000 == 0 && e.Duration()%1000 == 0
-		if t.HasTime(e) {
-			lane := 2 * e.LaneID()
-			if e.Kind() != event.Python {
-				lane++
-			}
-			s.byLane[lane] = list.Append(s.byLane[lane], int32(i))
+		s.hasNanos = s.hasNanos || e.Start()%1000 != 0 || e.Duration()%1000 != 0
+		if lane := &byLane[drawnLane(e)]; t.HasTime(e) {
+			*lane = list.Append(*lane, int32(i))
 		} else {
 			s.untimed = append(s.untimed, int32(i))
 		}
@@ -58,16 +76,26 @@ func newSurvey(links *index.Links, indexed func() *index.Index) *survey {
 			*events = list.Append(*events, int32(i))
 		}
 	}
-	if wholeMicros {
-		s.rounding = int64(time.Microsecond)
-	}
-	if len(s.untimed) > 0 {
-		s.work = slices.DeleteFunc(slices.Clone(s.work), func(w index.Link) bool { return s.isUntimed(w.Event) })
-	}
-	return s
+	return s, byLane
 }
 
-func (s *survey) listFor(e event.Event) *[]int32 {
+func (s *sliceLists) add(later sliceLists) {
+	s.sliceCount, s.opCount = s.sliceCount+later.sliceCount, s.opCount+later.opCount
+	s.lastOpStart, s.hasNanos = max(s.lastOpStart, later.lastOpStart), s.hasNanos || later.hasNanos
+	s.untimed, s.waits, s.streamSyncs = append(s.untimed, later.untimed...), append(s.waits, later.waits...), append(s.streamSyncs, later.streamSyncs...)
+	s.collectives, s.backwards = append(s.collectives, later.collectives...), append(s.backwards, later.backwards...)
+}
+
+// laneSlices returns the slices of a drawn lane in file order, as a list that the caller may sort.
+func (s *survey) laneSlices(lane int) []int32 {
+	pieces := make([][]int32, len(s.byLane))
+	for i, part := range s.byLane {
+		pieces[i] = part[lane]
+	}
+	return slices.Concat(pieces...)
+}
+
+func (s *sliceLists) listFor(e event.Event) *[]int32 {
 	switch kind := e.Kind(); {
 	case kind == event.Other && e.Category() == event.PathCategory:
 		return nil

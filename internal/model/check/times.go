@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
@@ -57,9 +56,7 @@ type streamItem struct {
 func checkOverruns(p *pass) {
 	for _, queue := range p.workByStream() {
 		p.checked += len(queue)
-		slices.SortFunc(queue, func(a, b streamItem) int {
-			return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.event, b.event))
-		})
+		list.SortRuns(queue, func(a, b *streamItem) int { return cmp.Compare(a.start, b.start) })
 		next := noEvent // the nearest later work of another launch
 		for i := len(queue) - 2; i >= 0; i-- {
 			if queue[i].correlation != queue[i+1].correlation || queue[i].correlation == 0 {
@@ -88,8 +85,8 @@ type orderedStream struct {
 	handle  event.Value // ROCm names the real stream only in the launch
 }
 
-func (s *survey) workByStream() map[orderedStream][]streamItem {
-	queues := map[orderedStream][]streamItem{}
+func (s *survey) workByStream() [][]streamItem {
+	var queues list.Tally[orderedStream, []streamItem]
 	for _, w := range s.work {
 		e := s.at(w.Event)
 		if e.Kind() == event.DeviceTask || e.Kind() == event.Collective {
@@ -99,7 +96,8 @@ func (s *survey) workByStream() map[orderedStream][]streamItem {
 		if w.Launch != noEvent {
 			key.handle = s.at(w.Launch).Arg(event.Stream)
 		}
-		queues[key] = list.Append(queues[key], streamItem{e.RecordedStart(), e.Arg(event.Correlation).IntOr(0), w.Event})
+		queue := queues.Row(key, nil)
+		*queue = list.Append(*queue, streamItem{e.RecordedStart(), e.Arg(event.Correlation).IntOr(0), w.Event})
 	}
-	return queues
+	return queues.Rows
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
@@ -110,6 +111,17 @@ func (l *Links) captureTimes() map[event.ID]switchTimes {
 		}
 	}
 	return times
+}
+
+// CallsWith returns the API calls that have any of some traits, ascending.
+func (x *Index) CallsWith(traits event.Traits) (nodes []NodeID) {
+	for i := range x.calls {
+		if x.calls[i].traits&traits != 0 {
+			nodes = list.Append(nodes, x.calls[i].node)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
 }
 
 // LastCall returns when the last API call began, if there is any.

@@ -43,12 +43,7 @@ func opsTable() *Table {
 	return hostTable("ops", "Each call of an operator on the host. Ops nest, so their durations overlap.",
 		func(kind event.Kind) bool { return kind == event.Op },
 		nodeColumn("parent_id", Integer, "The op around it, in ops.", func(t *Trace, id index.NodeID) Cell {
-			for above := range t.x.Ancestry(t.x.Nodes[id].Parent) {
-				if t.x.Nodes[above].Kind == event.Op {
-					return t.nodeID(above)
-				}
-			}
-			return Cell{}
+			return t.nodeID(t.x.Nearest(t.x.Nodes[id].Parent, "op", func(id index.NodeID) bool { return t.x.Nodes[id].Kind == event.Op }))
 		}),
 		nodeColumn("forward_id", Integer, "In the backward pass, the op whose gradient it computes, in ops.",
 			func(t *Trace, id index.NodeID) Cell { return t.nodeID(forwardOf(t.x, id)) }),

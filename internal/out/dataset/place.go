@@ -3,6 +3,7 @@ package dataset
 import (
 	"strings"
 
+	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
@@ -37,12 +38,7 @@ func phaseOf(x *index.Index, id index.NodeID) Cell {
 
 // moduleAbove returns the innermost module call at or above a frame, or NoNode.
 func moduleAbove(x *index.Index, frame index.NodeID) index.NodeID {
-	for above := range x.Ancestry(frame) {
-		if _, isModule := x.ModuleName(above); isModule {
-			return above
-		}
-	}
-	return index.NoNode
+	return x.Above(frame, event.ModuleFrame)
 }
 
 func (t *Trace) moduleOf(in *index.Index, id index.NodeID) Cell {

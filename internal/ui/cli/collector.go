@@ -8,8 +8,8 @@ import (
 
 // A collection costs time for the part of the heap that has pointers, and a trace is
 // mostly pages without any. Go's default lets the heap double between collections,
-// whatever it holds. Here it may grow by what a collection has to scan, which
-// keeps their cost in proportion to the program's allocations just the same.
+// whatever it holds. Here it may grow by twice what a collection has to scan,
+// which keeps their cost in proportion to the program's allocations just the same.
 const (
 	firstCollection = 40 << 20 // bytes of heap
 	leastHeadroom   = 8 << 20
@@ -33,6 +33,6 @@ func paceCollector() {
 
 func growthPercent(live, scanned uint64) int {
 	live = max(live, smallestHeap)
-	goal := max(firstCollection, live+max(leastHeadroom, live/16, scanned))
+	goal := max(firstCollection, live+max(leastHeadroom, live/16, 2*scanned))
 	return int(100 * (goal - live) / live)
 }
