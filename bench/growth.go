@@ -23,7 +23,7 @@ func everyCommand(job string) (commands [][]string) {
 		[]string{"report", job, "-o", out("report.html")},
 		[]string{"merge", job, "-o", out("merged.json")},
 		[]string{"trim", job, "--step", "1", "-o", out("trimmed") + "/"},
-		[]string{"export", job, "-o", out("tables") + "/"},
+		[]string{"export", job, "--to", "parquet", "-o", out("tables") + "/"},
 		[]string{"query", job, "select count(*) from kernels"},
 		[]string{"leaf-ops", job, "--model-name", "m", "--ml-task", "t", "--is-training", "True"},
 	)
