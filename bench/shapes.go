@@ -50,7 +50,11 @@ func nested(category string) func(*shapeWriter) {
 	return func(w *shapeWriter) {
 		w.oneStep(func(ts, rest int) {
 			w.event(category, "block", hostPid, mainThread, ts, 2*rest-2, "")
-			w.launch(ts, launch{})
+			if ts%(2*period) == 0 {
+				w.launch(ts, launch{})
+			} else {
+				w.launch(ts, w.allReduce(0, 1024))
+			}
 		})
 	}
 }
@@ -137,8 +141,8 @@ var shapes = []shape{
 	}},
 	{name: "many events waited on", write: eventWaits(true)},
 	{name: "many events of unnamed streams", write: eventWaits(false)},
-	{name: "many devices", write: func(w *shapeWriter) {
-		w.loop(stepRounds, period, func(i, ts int) { w.launch(ts, launch{device: i % max(2, w.events/1000)}) })
+	{name: "16 devices", write: func(w *shapeWriter) {
+		w.loop(stepRounds, period, func(i, ts int) { w.launch(ts, launch{device: i % 16}) })
 	}},
 	{name: "many process groups", files: twoRanks, write: func(w *shapeWriter) {
 		w.loop(stepRounds, 2*period, func(i, ts int) {
@@ -168,6 +172,24 @@ var shapes = []shape{
 			w.event("cpu_op", "c10d::allreduce_", hostPid, mainThread, ts+period, 10, "")
 			w.event("user_annotation", "gloo:all_reduce", hostPid, mainThread+1+i%2, ts+2*period, longPeriod-3*period, `"Input type": ["float"], "Input Dims": [[1024]]`)
 		})
+	}},
+	{name: "messages that are all open at once", files: twoRanks, write: func(w *shapeWriter) {
+		w.oneStep(func(ts, rest int) {
+			name := [...]string{"send", "recv"}[w.file]
+			w.event("cpu_op", "aten::mm", hostPid, mainThread, ts+1, 4, matmulArgs)
+			w.event("cpu_op", "c10d::"+name, hostPid, mainThread, ts+6, 4, "")
+			w.event("user_annotation", "gloo:"+name, hostPid, mainThread, ts+8, ts+rest, `"Input type": ["float"], "Input Dims": [[1024]]`)
+		})
+	}},
+	{name: "collectives that are all pending at once", files: twoRanks, write: func(w *shapeWriter) {
+		w.oneStep(func(ts, rest int) {
+			w.event("cpu_op", "aten::mm", hostPid, mainThread, ts+1, 4, matmulArgs)
+			w.event("cpu_op", "c10d::allreduce_", hostPid, mainThread, ts+6, 4, "")
+			w.event("user_annotation", "gloo:all_reduce", hostPid, mainThread+1+ts, ts+8, ts+rest, `"Input type": ["float"], "Input Dims": [[1024]]`)
+		})
+	}},
+	{name: "a deep backlog on many streams", write: func(w *shapeWriter) {
+		w.loop(10, longPeriod, func(i, ts int) { w.launch(ts, launch{stream: i % w.many(), delay: w.events * longPeriod / 6}) })
 	}},
 	{name: "many ranks", files: smallFiles, write: func(w *shapeWriter) { w.smallTraining(1) }},
 	{name: "many profiling cycles", files: smallFiles, areCycles: true, write: func(w *shapeWriter) { w.smallTraining(w.file) }},

@@ -73,7 +73,7 @@ func (w *shapeWriter) call(name string, tid, ts, dur int) int {
 // A launch is an op with its API call and its kernel. The zero value is a short matmul of the main thread.
 type launch struct {
 	thread, device, stream int // counted from the main ones
-	opTime                 int // beyond the usual
+	opTime, delay          int // beyond the usual
 	op, opArgs             string
 	kernel, kernelArgs     string
 }
@@ -84,7 +84,7 @@ func (w *shapeWriter) launch(ts int, l launch) {
 	}
 	w.event("cpu_op", l.op, hostPid, mainThread+l.thread, ts+1, 10+l.opTime, l.opArgs)
 	link := w.call("cudaLaunchKernel", mainThread+l.thread, ts+3, 5)
-	w.event("kernel", l.kernel, l.device, mainStream+l.stream, ts+9, 6,
+	w.event("kernel", l.kernel, l.device, mainStream+l.stream, ts+9+l.delay, 6,
 		fmt.Sprintf(`"device": %d, "stream": %d, "grid": [8, 1, 1], "correlation": %d%s`, l.device, mainStream+l.stream, link, l.kernelArgs))
 }
 

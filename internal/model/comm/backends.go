@@ -56,10 +56,8 @@ func findBackendCalls(x *index.Index) (calls backendCalls) {
 // backendCallAround returns the outermost annotation of a backend around a launch, or NoNode.
 func backendCallAround(x *index.Index, launch index.NodeID) index.NodeID {
 	outermost := index.NoNode
-	for id := range x.Ancestry(x.Around(launch, index.Annotations)) {
-		if x.Is(id, event.CommRange) {
-			outermost = id
-		}
+	for id := x.Above(x.Around(launch, index.Annotations), event.CommRange); id != index.NoNode; id = x.Above(x.Nodes[id].Parent, event.CommRange) {
+		outermost = id
 	}
 	return outermost
 }

@@ -63,11 +63,13 @@ func (d *describer) findExchanges(calls []piece) (exchanges []Exchange) {
 // splits, and the profiler shortens long lists. In a group of experts, the totals then stand in.
 func (d *describer) splitsOf(p *piece) (splits event.Splits, rows int64) {
 	rows = NoTokens
-	for id := range d.x.Ancestry(p.first.Issuer) {
+	issuerAbove := func(id index.NodeID) index.NodeID {
+		return d.x.Nearest(id, "issues a collective", func(id index.NodeID) bool {
+			return d.x.Is(id, event.CollectiveRecord) || event.IssuesCollective(d.x.Name(id))
+		})
+	}
+	for id := issuerAbove(p.first.Issuer); id != index.NoNode; id = issuerAbove(d.x.Nodes[id].Parent) {
 		e := d.x.Event(id)
-		if !e.Is(event.CollectiveRecord) && !event.IssuesCollective(e.Name()) {
-			continue
-		}
 		if splits := e.Splits(); splits.Sent != nil {
 			return splits, stats.Sum(splits.Sent)
 		}

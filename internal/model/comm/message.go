@@ -92,7 +92,7 @@ func (f *messageFinder) issuedUpTo(last index.NodeID, isBatch bool) (messages []
 	f.searched[thread] = max(first, last+1)
 
 	enclosing := index.NoNode
-	for id := range x.Ancestry(last) {
+	for id := x.Above(last, event.CollectiveOp); id != index.NoNode; id = x.Above(x.Nodes[id].Parent, event.CollectiveOp) {
 		if f.isMessage(id) {
 			enclosing = id
 		}

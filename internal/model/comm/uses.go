@@ -84,10 +84,9 @@ type useFinder struct {
 
 func (u *useFinder) of(issuer index.NodeID) event.Parallelism {
 	x := u.x
-	for id := range x.Ancestry(x.Around(issuer, index.Annotations)) {
-		if event.ShardsWeights(x.Name(id)) {
-			return event.DataParallel
-		}
+	shards := func(id index.NodeID) bool { return event.ShardsWeights(x.Name(id)) }
+	if x.Nearest(x.Around(issuer, index.Annotations), "shards weights", shards) != index.NoNode {
+		return event.DataParallel
 	}
 	if x.InBackward(issuer) && event.TrainingRoleOf(x.Name(x.Above(issuer, event.BackwardFunction))) == event.GradientStore && u.runsDDP() {
 		return event.DataParallel

@@ -76,9 +76,7 @@ func (g *Graph) findCollectiveWaits(quiets []quiet) {
 func (g *Graph) quietAtEnd(span interval.Interval) interval.Interval {
 	x, last := g.x, index.Stretch{Thread: index.NoThread}
 	for s := range x.HostTime(x.MainThread, span) {
-		for x.Is(s.Annotation, event.HostCollective) {
-			s.Annotation = x.Nodes[s.Annotation].Parent
-		}
+		s.Annotation = x.Nearest(s.Annotation, "no host collective", func(id index.NodeID) bool { return !x.Is(id, event.HostCollective) })
 		if s.Thread == last.Thread && s.Op == last.Op && s.Annotation == last.Annotation && s.Frame == last.Frame {
 			s.Start = last.Start
 		}
@@ -172,9 +170,9 @@ func (g *Graph) followsIssue(s index.Stretch, collective hostCollective) bool {
 	if begun == 0 {
 		return false
 	}
-	for op := range x.Ancestry(first + index.NodeID(begun-1)) {
-		n := &x.Nodes[op]
-		if x.Is(op, event.CollectiveOp|event.CollectiveRecord) && n.Start <= collective.Start &&
+	const issues = event.CollectiveOp | event.CollectiveRecord
+	for op := x.Above(first+index.NodeID(begun-1), issues); op != index.NoNode; op = x.Above(x.Nodes[op].Parent, issues) {
+		if n := &x.Nodes[op]; n.Start <= collective.Start &&
 			(s.Start-n.End <= 10*threadWakeUp || s.Op == index.NoNode && g.queuedBehind(collective.node) != index.NoNode) {
 			return true
 		}

@@ -103,13 +103,13 @@ func (g *Graph) findHandovers(quiets []quiet, bursts []burst) {
 
 // taskStart returns when a worker's quiet time ends. A task can open an annotation long before its first op.
 func (g *Graph) taskStart(q quiet) int64 {
-	start := q.End
-	for id := range g.x.Ancestry(g.x.At(q.thread, index.Annotations, q.End-threadWakeUp/2)) {
-		if g.nodes[id].Start-q.Start > threadWakeUp {
-			start = g.nodes[id].Start
-		}
+	x := g.x
+	isLate := func(id index.NodeID) bool { return id != index.NoNode && x.Nodes[id].Start-q.Start > threadWakeUp }
+	innermost := x.At(q.thread, index.Annotations, q.End-threadWakeUp/2)
+	if !isLate(innermost) {
+		return q.End
 	}
-	return start
+	return x.Nodes[x.Climb(innermost, func(id index.NodeID) bool { return !isLate(x.Nodes[id].Parent) })].Start
 }
 
 // Joins returns the waits for workers that did not hold the main thread in this recording.

@@ -226,11 +226,13 @@ func (e *streamEdges) addJoins(calls []int64) {
 // unexplainedWaitCalls returns when calls told a stream to wait, leaving out those
 // with a record and those that are part of issuing a collective.
 func (e *streamEdges) unexplainedWaitCalls() (times []int64) {
+	const issues = event.CollectiveOp | event.CollectiveRecord
 	x, issuing := e.x, map[index.NodeID]bool{}
 	for _, id := range e.launched {
 		if e.isCollective(id) {
-			for op := range x.Ancestry(e.work[id].Launch) {
-				issuing[op] = x.Is(op, event.CollectiveOp|event.CollectiveRecord)
+			op := x.Above(e.work[id].Launch, issues)
+			for ; op != index.NoNode && !issuing[op]; op = x.Above(x.Nodes[op].Parent, issues) {
+				issuing[op] = true
 			}
 		}
 	}
@@ -240,7 +242,7 @@ func (e *streamEdges) unexplainedWaitCalls() (times []int64) {
 			continue
 		}
 		_, recorded := e.syncs[id]
-		if !recorded && !issuing[x.Above(id, event.CollectiveOp|event.CollectiveRecord)] {
+		if !recorded && !issuing[x.Above(id, issues)] {
 			times = append(times, n.Start)
 		}
 	}

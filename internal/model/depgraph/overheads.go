@@ -44,14 +44,12 @@ func findHeld(x *index.Index, overheads []overhead) {
 
 func (o *overhead) consider(x *index.Index, thread index.ThreadID) {
 	span := o.span()
-	for id := range x.Ancestry(x.At(thread, index.Ops, o.middle())) {
-		// The driver's clock is not the ops' clock, so the two may overhang a little.
-		if n := &x.Nodes[id]; n.Clip(span).Length() >= span.Length()-span.Length()/10 {
-			if !x.IsBlockingCall(id) && (o.held == index.NoNode || n.Length() < x.Nodes[o.held].Length()) {
-				o.held = id
-			}
-			return
-		}
+	// The driver's clock is not the ops' clock, so the two may overhang a little.
+	id := x.Climb(x.At(thread, index.Ops, o.middle()), func(id index.NodeID) bool {
+		return x.Nodes[id].Clip(span).Length() >= span.Length()-span.Length()/10
+	})
+	if id != index.NoNode && !x.IsBlockingCall(id) && (o.held == index.NoNode || x.Nodes[id].Length() < x.Nodes[o.held].Length()) {
+		o.held = id
 	}
 }
 

@@ -115,10 +115,9 @@ func (d *Division) OfWork(id index.WorkID) int {
 		return unit
 	}
 	// A bucket's only communication is its own reduction.
-	for above := range x.Ancestry(w.Launch) {
-		if event.TrainingRoleOf(x.Name(above)) == event.GradientStore {
-			return unit
-		}
+	storesGradient := func(id index.NodeID) bool { return event.TrainingRoleOf(x.Name(id)) == event.GradientStore }
+	if x.Nearest(w.Launch, "stores a gradient", storesGradient) != index.NoNode {
+		return unit
 	}
 	return None
 }
