@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
@@ -47,7 +49,7 @@ func (g *Graph) findCollectiveWaits(quiets []quiet) {
 	if len(ranges) == 0 {
 		return
 	}
-	waitingOps := g.findWaitingOps(quiets, ranges)
+	waitingOps, stays := g.findWaitingOps(quiets, ranges), sync.OnceValue(g.findStays)
 	nextWait := x.Extent.End + 2*threadWakeUp
 	message := 0 // the last one to end before the range in hand
 	for i, r := range ranges {
@@ -61,7 +63,7 @@ func (g *Graph) findCollectiveWaits(quiets []quiet) {
 		if r.byCaller {
 			wait = g.quietAtEnd(r.Interval)
 		} else {
-			wait = g.quietUntilEnd(r, nextWait, waitingOps)
+			wait = g.quietUntilEnd(r, stays().nearEndOf(r.Interval), nextWait, waitingOps)
 		}
 		wait.End = min(wait.End, nextWait)
 		if wait.Length() > 0 {
@@ -88,15 +90,35 @@ func (g *Graph) quietAtEnd(span interval.Interval) interval.Interval {
 	return last.Interval
 }
 
+// stays are the times in which the main thread stayed in one place for long enough to be waiting.
+type stays struct {
+	all     []index.Stretch
+	longest int64
+}
+
+func (g *Graph) findStays() (found stays) {
+	for s := range g.x.HostTime(g.x.MainThread, g.x.Extent) {
+		if s.Length() > slowCall {
+			found.all, found.longest = list.Append(found.all, s), max(found.longest, s.Length())
+		}
+	}
+	return found
+}
+
+// nearEndOf returns those that begin before a collective ends, and may be said to end with it.
+func (s stays) nearEndOf(collective interval.Interval) []index.Stretch {
+	earliest := collective.End - max(threadWakeUp, min(s.longest, collective.Length())/2)
+	near := s.all[sort.Search(len(s.all), func(i int) bool { return s.all[i].End >= earliest }):]
+	return near[:sort.Search(len(near), func(i int) bool { return near[i].Start >= collective.End })]
+}
+
 // quietUntilEnd returns the part of a collective during which the main thread
 // did nothing, provided that it resumed, or began the next wait, soon after, or
 // that it had done nothing since it issued the collective.
-func (g *Graph) quietUntilEnd(r hostCollective, nextWait int64, waitingOps map[int]bool) (wait interval.Interval) {
+func (g *Graph) quietUntilEnd(r hostCollective, stays []index.Stretch, nextWait int64, waitingOps map[int]bool) (wait interval.Interval) {
 	x, collective := g.x, r.Interval
-	for s := range x.HostTime(x.MainThread, interval.Interval{Start: collective.Start, End: x.Extent.End}) {
-		if s.Start >= collective.End {
-			break
-		}
+	for _, s := range stays {
+		s.Start = max(s.Start, collective.Start)
 		overlap := s.Clip(collective)
 		// The two ends can come in either order, and far apart on a busy machine.
 		lag := min(s.End, max(nextWait, collective.End)) - collective.End

@@ -249,6 +249,9 @@ func (g *Graph) pendingAt(t int64) index.WorkID {
 		}
 		if g.work[work].Launch != index.NoNode && (last == index.NoWork || g.launchTime(work) > g.launchTime(last)) {
 			last, floor = work, g.launchTime(work)-g.skew
+			if launched := g.launchedBefore(t + 1); g.launchTime(last) == g.launchTime(launched[len(launched)-1]) {
+				break // none was launched later
+			}
 		}
 	}
 	if g.endOf(last) <= t {

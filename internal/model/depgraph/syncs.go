@@ -89,10 +89,15 @@ func (g *Graph) currentDevice(awaited index.WorkID, t int64) int64 {
 	return g.work[awaited].Device
 }
 
+// launchedBefore returns the work whose launch began before time t, in that order.
+func (g *Graph) launchedBefore(t int64) []index.WorkID {
+	launched := g.byLaunch()
+	return launched[:sort.Search(len(launched), func(i int) bool { return g.launchTime(launched[i]) >= t })]
+}
+
 // lastComputeBefore returns the last work launched before time t that is no collective.
 func (g *Graph) lastComputeBefore(t int64) index.WorkID {
-	launched := g.byLaunch()
-	launched = launched[:sort.Search(len(launched), func(i int) bool { return g.launchTime(launched[i]) >= t })]
+	launched := g.launchedBefore(t)
 	for _, id := range slices.Backward(launched[max(0, len(launched)-searchDepth):]) {
 		if !g.isCollective(id) {
 			return id
