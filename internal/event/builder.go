@@ -81,7 +81,7 @@ func (b *Builder) CountEvents(count int, offset int64) error {
 	return nil
 }
 
-// AddPage adds the events of a sealed page, which the caller may then reuse.
+// AddPage adds the events of a sealed page, which the caller may then Reset and reuse.
 func (b *Builder) AddPage(p *Page) error {
 	if len(p.Rows) == 0 {
 		return nil

@@ -3,7 +3,6 @@ package event
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
 )
@@ -105,6 +104,17 @@ func (p *Page) appendCells(cells []byte) {
 	p.Cells = append(list.Grow(p.Cells, len(cells)+CellPadding), cells...)
 }
 
+// cellsOf returns cells among which are all those of some rows.
+func (p *Page) cellsOf(first, end int) []byte {
+	switch {
+	case p.Scattered:
+		return p.Cells
+	case end < len(p.Rows):
+		return p.Cells[p.Rows[first].Cells:p.Rows[end].Cells]
+	}
+	return p.Cells[p.Rows[first].Cells:]
+}
+
 // addEvents copies events from a page with the same dictionary.
 func (p *Page) addEvents(from *Page, first, end int) {
 	if from.Scattered {
@@ -113,12 +123,8 @@ func (p *Page) addEvents(from *Page, first, end int) {
 		}
 		return
 	}
-	cells := from.Cells[from.Rows[first].Cells:]
-	if end < len(from.Rows) {
-		cells = from.Cells[from.Rows[first].Cells:from.Rows[end].Cells]
-	}
 	shift := uint32(len(p.Cells)) - from.Rows[first].Cells
-	p.appendCells(cells)
+	p.appendCells(from.cellsOf(first, end))
 	p.Rows = append(p.Rows, from.Rows[first:end]...)
 	added := p.Rows[len(p.Rows)-(end-first):]
 	for i := range added {
@@ -136,12 +142,4 @@ func (p *Page) addEvent(e Event) {
 	r.Cells = uint32(len(p.Cells))
 	p.Rows = append(p.Rows, r)
 	p.appendCells(cells)
-}
-
-// dropSlack gives the page buffers of just the size that it needs.
-func (p *Page) dropSlack() {
-	if len(p.Rows) < cap(p.Rows) {
-		p.Rows = slices.Clone(p.Rows)
-	}
-	p.Cells = append(make([]byte, 0, len(p.Cells)+CellPadding), p.Cells...)
 }

@@ -27,21 +27,6 @@ func (k Kinds) Has(kind Kind) bool { return k>>(kind&31)&1 != 0 }
 // write like events together, so a search for some kinds can skip most blocks.
 const blockRows = 64
 
-// noteKinds notes those of events that are about to be added.
-func (t *Trace) noteKinds(from *Page) {
-	for at, rows := t.count, from.Rows; len(rows) > 0; {
-		if at%blockRows == 0 {
-			t.blocks = append(t.blocks, 0)
-		}
-		block, kinds := rows[:min(len(rows), blockRows-at%blockRows)], Kinds(0)
-		for i := range block {
-			kinds |= 1 << (from.entries.shapes[block[i].Shape].kind & 31)
-		}
-		t.blocks[at/blockRows] |= kinds
-		at, rows = at+len(block), rows[len(block):]
-	}
-}
-
 // EventsOf is Events for those of some kinds.
 func (t *Trace) EventsOf(kinds Kinds) iter.Seq2[int, Event] {
 	return Part{t, kinds, 0, len(t.blocks)}.Events()

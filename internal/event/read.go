@@ -45,13 +45,16 @@ type Reader func(ctx context.Context, in Input, b *Builder) error
 func Load(ctx context.Context, file source.File, options ReadOptions, read Reader, amendments ...Amendment) (*Trace, error) {
 	options.Text = false
 	t := &Trace{cores: corePool{count: options.Cores()}}
+	a := newAssembler(t, options.Cores())
 	b := newBuilder(options, func(p *Page) error {
-		if err := t.addPage(p); err != nil || options.Loaded == nil {
-			return err
+		a.add(p)
+		if options.Loaded == nil {
+			return nil
 		}
 		return options.Loaded(t.Len(), t.Bytes()+int64(p.dictionary.Size()))
 	})
 	meta, err := b.run(ctx, file, read)
+	a.finish()
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,6 @@ package event
 import (
 	"iter"
 	"sync/atomic"
-
-	"github.com/kinetrace/kinetrace/internal/base/list"
 )
 
 // pageRows is the number of events in each page of a Trace but the last.
@@ -18,6 +16,7 @@ type Trace struct {
 	entries        entries
 	count          int
 	dictionarySize int64
+	pageBytes      int64
 	blocks         []Kinds // see blockRows
 	cores          corePool
 }
@@ -50,14 +49,7 @@ func (t *Trace) Events() iter.Seq2[int, Event] {
 }
 
 // Bytes returns roughly how much memory the trace holds.
-func (t *Trace) Bytes() int64 {
-	const rowSize = 32
-	size := t.dictionarySize
-	for _, p := range t.pages {
-		size += int64(cap(p.Rows)*rowSize + cap(p.Cells))
-	}
-	return size
-}
+func (t *Trace) Bytes() int64 { return t.dictionarySize + t.pageBytes }
 
 // NameCount returns a bound on Event.NameID.
 func (t *Trace) NameCount() int { return len(t.entries.names) }
@@ -68,38 +60,6 @@ func (t *Trace) LaneCount() int { return len(t.entries.lanes) }
 // Lane returns the lane that Event.LaneID gives an id.
 func (t *Trace) Lane(id int) Lane { return t.entries.lanes[id] }
 
-// addPage copies a page's events to the end of the trace.
-func (t *Trace) addPage(from *Page) error {
-	t.noteKinds(from)
-	for first := 0; first < len(from.Rows); {
-		if t.count%pageRows == 0 {
-			t.startPage(len(from.Rows))
-		}
-		end := min(len(from.Rows), first+pageRows-t.count%pageRows)
-		t.pages[len(t.pages)-1].addEvents(from, first, end)
-		t.count += end - first
-		first = end
-	}
-	return nil
-}
-
-// startPage adds an empty page. It takes over the buffer in which the page
-// before gathered its cells. A trace that begins with few events may be tiny, so
-// its rows are not allocated in advance.
-func (t *Trace) startPage(incoming int) {
-	const few = 100
-	next := &Page{}
-	if len(t.pages) > 0 || incoming > few {
-		next.Rows = list.Make[Row](pageRows)[:0]
-	}
-	if len(t.pages) > 0 {
-		full := t.pages[len(t.pages)-1]
-		next.Cells = full.Cells[:0]
-		full.dropSlack()
-	}
-	t.pages = append(t.pages, next)
-}
-
 // finish points the pages at the complete dictionary.
 func (t *Trace) finish(meta *Meta, d *Dictionary) {
 	t.meta, t.entries, t.dictionarySize = meta, d.snapshot(), d.Size()
@@ -107,7 +67,5 @@ func (t *Trace) finish(meta *Meta, d *Dictionary) {
 	for _, p := range t.pages {
 		p.entries = t.entries
 	}
-	if len(t.pages) > 0 {
-		t.pages[len(t.pages)-1].dropSlack()
-	}
+
 }

@@ -85,6 +85,7 @@ func (p *predictor) learn(object []byte) bool {
 	if p.trieSize > maxTrieSize {
 		p.root.next, p.trieSize, p.forks = nil, 0, nil
 	}
+	p.cellRoom = max(p.cellRoom, (len(holes)+1)*event.CellPadding)
 	e, from := &p.root, 0
 	for _, h := range holes {
 		e, from = p.extend(e, object[from:h.Start], h.role), h.End
@@ -129,7 +130,7 @@ func (p *predictor) promote(parent *edge, text []byte, r role) *edge {
 			p.forks = append(p.forks, parent)
 		}
 		// With a mask of 0 no text gives the word 1, so last matches no number yet.
-		found = &edge{literal: literalOf(text), role: r, salt: uint32(p.trieSize) * spread, last: number{word: 1}}
+		found = &edge{literal: literalOf(text), role: r, salt: uint32(p.trieSize) * spread >> 28, last: number{word: 1}}
 	}
 	found.sibling, parent.next = parent.next, found
 	return found

@@ -57,7 +57,7 @@ func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
 	p.begin(out)
 	r := run{
 		text: buf, at: s.pos, first: s.pos, separator: s.separator, omitFlows: s.omitFlows,
-		rows: out.Rows, shift: shift, cellsKept: len(out.Cells), cellLimit: cap(out.Cells) - cellRoom,
+		rows: out.Rows, shift: shift, cellsKept: len(out.Cells), cellLimit: cap(out.Cells) - p.cellRoom,
 	}
 	if s.separator.size > 0 {
 		r.stop = min(stop, s.pos+maxEventSize)

@@ -14,7 +14,8 @@
 #define CONTEXT R11
 #define NAMES   R12 // recentNames
 #define NUMBERS R13
-#define SIGN    R14
+#define SIGN    R14 // of an integer; elsewhere it is scratch
+#define ID      BP  // of the text guessed
 
 #define COLUMN(role) (predictor_columns+8*role)(P)
 
@@ -48,13 +49,13 @@
 	JNE     label
 
 // GUESS compares the text with the one last met in a context. If they are equal,
-// it moves past it with its cell in AX.
+// it moves past it with its cell in AX and its textID in ID.
 #define GUESS(set, context, more, equal) \
-	MOVL      edge_salt(EDGE), AX              \
-	ADDL      context, AX                      \
-	IMUL3L    $(const_spread-(1<<32)), AX, AX  \
+	IMUL3L    $(const_spread-(1<<32)), context, AX \
 	SHRL      $(32-const_guessBits), AX        \
-	MOVL      (set+texts_guesses)(P)(AX*4), DX \
+	XORL      edge_salt(EDGE), AX              \
+	MOVL      (set+texts_guesses)(P)(AX*4), ID \
+	MOVL      ID, DX                          \
 	TESTL     DX, DX                           \
 	JZ        leave                            \
 	ADDQ      (set+texts_arena)(P), DX         \
@@ -83,7 +84,7 @@ equal:                                             \
 	MOVQ      (DX), AX
 
 // func followMany(p *predictor, r *run, from *edge) (last *edge)
-TEXT ·followMany(SB), NOSPLIT, $0-32
+TEXT ·followMany(SB), NOSPLIT, $8-32
 	MOVQ p+0(FP), P
 	MOVQ r+8(FP), RUN
 	MOVQ from+16(FP), EDGE
@@ -102,6 +103,7 @@ TEXT ·followMany(SB), NOSPLIT, $0-32
 
 	PCALIGN $32
 nextEdge:
+	PREFETCHT0 2048(AT)
 	VMOVDQU (AT), Y0
 	MOVQ    edge_next(EDGE), EDGE
 
@@ -187,7 +189,7 @@ notInteger:
 value:
 	GUESS(predictor_values, CONTEXT, moreOfValue, equalValue)
 	IMUL3L $(const_spread-(1<<32)), CONTEXT, CONTEXT
-	ADDL   AX, CONTEXT
+	ADDL   ID, CONTEXT
 	MOVL   AX, CX
 	ANDL   $7, CX
 	JMP    put
@@ -200,8 +202,14 @@ notCell:
 	SHRQ $const_cellShift, AX
 	MOVQ AX, COLUMN(const_roleName)
 	SHLL $const_nameShift, NAMES
-	XORL AX, NAMES
+	XORL ID, NAMES
 	MOVL NAMES, CONTEXT
+
+	// Text that streams by has pushed the next guesses out of the nearest cache.
+	IMUL3L     $(const_spread-(1<<32)), NAMES, AX
+	SHRL       $(32-const_guessBits), AX
+	PREFETCHT0 (predictor_names+texts_guesses)(P)(AX*4)
+	PREFETCHT0 (predictor_values+texts_guesses)(P)(AX*4)
 	JMP  nextEdge
 
 	// The lengths of times vary too much to be guessed. DX becomes that of the whole.

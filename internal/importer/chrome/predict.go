@@ -19,13 +19,15 @@ import (
 // names. So every byte is either validated, or equal to one that was. If no edge
 // matches, the scanner validates the event in full and adds its layout (learn.go).
 type predictor struct {
-	dictionary  *event.Dictionary
-	normaliser  *event.Normaliser
-	root        edge // its next is the first edge of each layout
-	trieSize    int
-	forks       []*edge // those after which several edges can follow
-	recentNames uint32  // a hash of the last few names: the context of the next
-	knownLanes  map[laneCells]uint32
+	names, values texts // first, so that their guesses are aligned
+	dictionary    *event.Dictionary
+	normaliser    *event.Normaliser
+	root          edge // its next is the first edge of each layout
+	cellRoom      int  // the most that the cells of an event of a known layout can take
+	trieSize      int
+	forks         []*edge // those after which several edges can follow
+	recentNames   uint32  // a hash of the last few names: the context of the next
+	knownLanes    map[laneCells]uint32
 
 	// The event being read.
 	columns [roleCount]uint64 // by role: nanoseconds, or a cell
@@ -33,8 +35,7 @@ type predictor struct {
 	context uint32 // a hash of its name and the texts since
 	ending  *ending
 
-	names, values texts
-	lanes         [1 << laneBits]laneGuess
+	lanes [1 << laneBits]laneGuess
 }
 
 // An edge is a stretch of literal text, and what to do after it.
@@ -42,7 +43,7 @@ type edge struct {
 	literal
 	role    role
 	digits  uint8  // of the integer that the vector code last met here
-	salt    uint32 // mixed into the context, so that each edge has its own guesses
+	salt    uint32 // sets its guesses apart from other edges', within a line of the cache
 	hits    uint32 // how often it has matched of late
 	next    *edge  // the first edge that can follow
 	sibling *edge  // the edge to try if this one does not match
@@ -149,12 +150,9 @@ func (p *predictor) match(buf []byte, at int, out *event.Page) int {
 	}
 }
 
-// cellRoom is the most that the cells of one event can take.
-const cellRoom = (maxFields + 1) * event.CellPadding
-
 func (p *predictor) begin(out *event.Page) {
-	if cap(out.Cells)-len(out.Cells) < cellRoom {
-		out.Cells = list.Grow(out.Cells, cellRoom)
+	if cap(out.Cells)-len(out.Cells) < p.cellRoom {
+		out.Cells = list.Grow(out.Cells, p.cellRoom)
 	}
 	clear(p.columns[:])
 	p.cells, p.columns[roleStart], p.context = out.Cells, -noTime, 0
@@ -170,20 +168,20 @@ func (p *predictor) readHole(e *edge, buf []byte, at int) (end int) {
 		ns, end = readOddTime(buf, at, e.role)
 		p.columns[e.role] = uint64(ns)
 	case roleName:
-		guess := p.names.guess(p.recentNames + e.salt)
+		guess := p.names.guess(p.recentNames, e)
 		if c, end = p.names.match(*guess, buf, at); end == 0 {
 			c, end = p.readName(buf, at, guess)
 		}
 		p.columns[roleName] = uint64(c >> event.CellShift)
-		p.recentNames = p.recentNames<<nameShift ^ uint32(c>>event.CellShift)
+		p.recentNames = p.recentNames<<nameShift ^ uint32(*guess)
 		p.context = p.recentNames
 	default:
-		guess := p.values.guess(p.context + e.salt)
+		guess := p.values.guess(p.context, e)
 		if c, end = p.values.match(*guess, buf, at); end == 0 {
 			c, end = p.readValue(buf, at, guess)
 		}
 		p.put(e.role, c)
-		p.context = p.context*spread + uint32(c)
+		p.context = p.context*spread + uint32(*guess)
 	}
 	return end
 }

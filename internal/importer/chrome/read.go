@@ -38,7 +38,7 @@ type reader struct {
 }
 
 func newReader() *reader {
-	return &reader{pieceSize: 2<<20 - 16<<10, vectorised: vector.AVX2, pairs: pairs{open: map[event.Lane][]openSlice{}}}
+	return &reader{pieceSize: 1 << 20, vectorised: vector.AVX2, pairs: pairs{open: map[event.Lane][]openSlice{}}}
 }
 
 func (r *reader) read(ctx context.Context, in event.Input, b *event.Builder) error {
@@ -84,8 +84,9 @@ func (r *reader) readEvents(ctx context.Context, stream *source.Stream) error {
 		return err
 	}
 	plain, size, isPlain := stream.Plain()
-	if r.state == arrayOpen && isPlain && r.options.Cores() > 1 && size > 2*r.pieceSize {
-		if err := r.readSplit(ctx, plain, size); err != nil {
+	mapper := stream.Mapper()
+	if r.state == arrayOpen && isPlain && (r.options.Cores() > 1 || mapper != nil) && size > 2*r.pieceSize {
+		if err := r.readSplit(ctx, plainFile{plain, size, mapper}); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/codec/jsonrepair"
+	"github.com/kinetrace/kinetrace/internal/codec/source"
 )
 
 // A plain file is scanned in pieces on several cores. A worker guesses where
@@ -14,7 +15,16 @@ import (
 // the result is always that of a serial read.
 
 // maxSplitWorkers is about where one core can no longer take in the results.
-const maxSplitWorkers = 16
+const maxSplitWorkers = 32
+
+// piecesPerWorker is the least that repay a worker for learning the layouts and names.
+const piecesPerWorker = 4
+
+type plainFile struct {
+	io.ReaderAt
+	size   int64
+	mapper *source.Mapper // or nil
+}
 
 type piece struct {
 	block
@@ -26,8 +36,8 @@ type piece struct {
 
 // readSplit reads the events from the scanner's position on, and leaves the
 // scanner after the last.
-func (r *reader) readSplit(ctx context.Context, file io.ReaderAt, size int64) error {
-	workers := min(r.options.Cores(), maxSplitWorkers)
+func (r *reader) readSplit(ctx context.Context, file plainFile) error {
+	workers := min(r.options.Cores(), maxSplitWorkers, int(2+file.size/r.pieceSize/piecesPerWorker))
 	// Cancelling stops the workers; the caller's scanner must outlive that.
 	working, stop := context.WithCancel(ctx)
 	var group sync.WaitGroup
@@ -36,28 +46,35 @@ func (r *reader) readSplit(ctx context.Context, file io.ReaderAt, size int64) er
 
 	todo := make(chan *piece, 2*workers)
 	defer close(todo)
-	for range workers {
-		s := r.newScanner()
-		group.Go(func() {
-			for p := range todo {
-				s.scanPiece(working, file, size, p)
-				p.done <- struct{}{}
-			}
-		})
+	work := func(s *scanner, p *piece) {
+		s.scanPiece(working, file, p)
+		p.done <- struct{}{}
+	}
+	start, pieces := func(p *piece) { work(r.scanner, p) }, 1
+	if workers > 1 {
+		start, pieces = func(p *piece) { todo <- p }, cap(todo)
+		for range workers {
+			group.Go(func() {
+				s := r.newScanner()
+				for p := range todo {
+					work(s, p)
+				}
+			})
+		}
 	}
 
 	var queue []*piece
 	at := r.scanner.offset()
 	next := at
 	assign := func(p *piece) {
-		if next < size {
+		if next < file.size && r.state == arrayOpen {
 			p.from, p.to = next, next+r.pieceSize
 			next = p.to
 			queue = append(queue, p)
-			todo <- p
+			start(p)
 		}
 	}
-	for range cap(todo) {
+	for range pieces {
 		assign(&piece{done: make(chan struct{}, 1)})
 	}
 	for len(queue) > 0 && r.state == arrayOpen {
@@ -66,7 +83,7 @@ func (r *reader) readSplit(ctx context.Context, file io.ReaderAt, size int64) er
 		<-p.done
 		if at < p.to {
 			if p.start != at {
-				r.scanner.seek(ctx, file, size, at)
+				r.scanner.seek(ctx, file, at)
 				p.err = r.scanner.scan(&p.block, p.to)
 				p.end = r.scanner.offset()
 			}
@@ -80,24 +97,46 @@ func (r *reader) readSplit(ctx context.Context, file io.ReaderAt, size int64) er
 		}
 		assign(p)
 	}
-	r.scanner.seek(ctx, file, size, at)
+	r.scanner.seek(ctx, file, at)
 	return nil
 }
 
-func (s *scanner) seek(ctx context.Context, file io.ReaderAt, size, offset int64) {
-	s.reset(ctx, io.NewSectionReader(file, offset, size-offset), offset)
+func (s *scanner) seek(ctx context.Context, file plainFile, offset int64) {
+	s.reset(ctx, io.NewSectionReader(file, offset, file.size-offset), offset)
 }
 
-func (s *scanner) scanPiece(ctx context.Context, file io.ReaderAt, size int64, p *piece) {
-	p.start, p.err = -1, nil
-	// FindEvent judges a brace by the bytes before it too.
-	back := min(p.from, jsonrepair.Lookbehind)
-	s.seek(ctx, file, size, p.from-back)
-	at, found := jsonrepair.FindEvent(s.peek(windowSize), int(back), false)
-	s.pos += at
-	if found && s.offset() < p.to {
-		p.start = s.offset()
-		p.err = s.scan(&p.block, p.to)
-		p.end = s.offset()
+func (s *scanner) scanPiece(ctx context.Context, file plainFile, p *piece) {
+	if ctx.Err() != nil {
+		p.start = -1
+		return
 	}
+	// FindEvent judges a brace by the bytes before it too.
+	from := max(0, p.from-jsonrepair.Lookbehind)
+	scan := func() {
+		p.start, p.err = -1, nil
+		at, found := jsonrepair.FindEvent(s.peek(windowSize), int(p.from-from), false)
+		s.pos += at
+		if found && s.offset() < p.to {
+			p.start = s.offset()
+			p.err = s.scan(&p.block, p.to)
+			p.end = s.offset()
+		}
+	}
+	const overhang = 32 << 10 // of the last event, as a rule
+	if size := min(p.to+overhang, file.size) - from; file.mapper != nil && size > windowPadding {
+		isSound := file.mapper.With(from, size, func(text []byte) {
+			defer func() { s.buf = nil }()
+			text = text[:len(text)-windowPadding]
+			s.seek(ctx, file, from+int64(len(text)))
+			s.buf, s.base = text, from
+			clear(s.padded()[len(text):])
+			scan()
+		})
+		if isSound {
+			return
+		}
+		s.predictor = nil // it may have learnt text that changed under it
+	}
+	s.seek(ctx, file, from)
+	scan()
 }

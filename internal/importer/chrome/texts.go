@@ -14,6 +14,7 @@ import (
 // before. Equal bytes need no validating, decoding or interning. It holds no
 // pointers, however many texts there are.
 type texts struct {
+	guesses [1 << guessBits]textID // the value last met in each context
 	// For each text, the arena has its cell, its size, and its bytes as the file
 	// spells them. At least windowPadding bytes of capacity are spare.
 	arena []byte
@@ -21,7 +22,7 @@ type texts struct {
 	slots   []uint64
 	count   int
 	scratch []byte
-	guesses [1 << guessBits]textID // the value last met in each context
+	_       [48]byte // to a whole line of the cache
 }
 
 // A textID is a position in texts.arena. No text has the position 0.
@@ -47,7 +48,9 @@ func (t *texts) forget() {
 	t.arena, t.count = t.arena[:1], 0
 }
 
-func (t *texts) guess(context uint32) *textID { return &t.guesses[context*spread>>(32-guessBits)] }
+func (t *texts) guess(context uint32, e *edge) *textID {
+	return &t.guesses[(context*spread>>(32-guessBits)^e.salt)%(1<<guessBits)]
+}
 
 func (t *texts) cell(id textID) event.Cell {
 	return event.Cell(binary.LittleEndian.Uint64(t.arena[id:]))

@@ -6,7 +6,7 @@ import (
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
-// This is the project's only use of unsafe. The scanner's inner loop touches
+// This is the project's only use of unsafe. The portable inner loop touches
 // memory three times for each value, and checking bounds there is measurably slower.
 
 // textAt returns the edgeSize bytes from buf[at] on. The scanner advances only
@@ -16,8 +16,8 @@ func textAt(buf []byte, at int) *[edgeSize]byte {
 	return (*[edgeSize]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(buf)), at))
 }
 
-// wordAfter returns the spare bytes behind cells. Before each event, match makes
-// room for a word in each of maxFields fields, and learn accepts no more.
+// wordAfter returns the spare bytes behind cells. Before each event, begin makes
+// room for a word in each field of the widest layout that has been learnt.
 func wordAfter(cells []byte) *[event.CellPadding]byte {
 	return (*[event.CellPadding]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(cells)), len(cells)))
 }
