@@ -5,6 +5,7 @@ package breakdown
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/table"
@@ -103,44 +104,40 @@ func account(x *index.Index, device index.Device, steps []index.Step, stepsOnly 
 		scope = interval.Set{}.Append(device.Span)
 	}
 
-	split, charges := depgraph.Of(x).Split(device), newCharges(x)
-	add := func(parts *depgraph.Parts, span interval.Interval, also func(depgraph.Segment)) {
-		for _, covered := range scope.Overlapping(span) {
-			sum := split.Sum(covered.Clip(span), func(s depgraph.Segment) {
-				charges.add(s)
-				also(s)
-			})
-			a.Total.Add(sum)
-			if parts.Length == 0 {
-				*parts = sum // which spares each step a second map
-			} else {
-				parts.Add(sum)
-			}
-		}
-		for _, rest := range scope.Gaps(span) {
-			parts.Add(split.Sum(rest, also))
-		}
-	}
-	ignore, server := func(depgraph.Segment) {}, newScheduler(x, steps)
+	split, server := depgraph.Of(x).Split(device), newScheduler(x, steps)
 	allPartial := !slices.ContainsFunc(steps, func(s index.Step) bool { return !s.Partial })
-	for i, s := range steps {
-		also := ignore
-		if server != nil && (allPartial || !s.Partial) {
-			a.Scheduler, also = server.times, func(segment depgraph.Segment) { server.addIdle(s.Batch.Phase, segment) }
+	whole := newSums(x, split, scope)
+	var mu sync.Mutex
+	// The cost of a step goes by its events, so those say how many cores are worth using.
+	events := max(1, x.Trace.Len())
+	x.Trace.EachRun(events, func(first, end int) {
+		own := newSums(x, split, scope)
+		for i := first * len(steps) / events; i < end*len(steps)/events; i++ {
+			step, also := &steps[i], ignore
+			if server != nil && (allPartial || !step.Partial) {
+				also = func(segment depgraph.Segment) { server.addIdle(own.idle, step.Batch.Phase, segment) }
+			}
+			a.Steps[i].StepInfo = step.Info()
+			own.add(&a.Steps[i].Parts, step.Window, also)
 		}
-		a.Steps[i].StepInfo = s.Info()
-		add(&a.Steps[i].Parts, s.Window, also)
-	}
+		mu.Lock()
+		defer mu.Unlock()
+		whole.merge(own)
+	})
 	if !stepsOnly {
 		all := interval.Interval{Start: steps[0].Window.Start, End: steps[len(steps)-1].Window.End}
 		for _, span := range windows.Gaps(all) {
-			add(&a.Between, span, ignore)
+			whole.add(&a.Between, span, ignore)
 		}
 		for _, span := range scope.Minus(interval.Set{}.Append(all)) {
-			add(&a.Outside, span, ignore)
+			whole.add(&a.Outside, span, ignore)
 		}
 	}
-	a.Charges = charges.sorted()
+	a.Total, a.Charges = whole.total, whole.charges.sorted()
+	if server != nil {
+		a.Scheduler = server.times
+		a.Scheduler.merge(whole.idle)
+	}
 
 	work := device.Work
 	if stepsOnly {

@@ -23,9 +23,10 @@ const (
 
 // charges adds up idle segments by cause and detail.
 type charges struct {
-	x     *index.Index
-	graph *depgraph.Graph
-	times list.Tally[Charge, int64]
+	x       *index.Index
+	graph   *depgraph.Graph
+	times   list.Tally[Charge, int64]
+	nameIDs []int // for each of times, as chargeOf gave it
 }
 
 func newCharges(x *index.Index) *charges { return &charges{x: x, graph: depgraph.Of(x)} }
@@ -33,7 +34,25 @@ func newCharges(x *index.Index) *charges { return &charges{x: x, graph: depgraph
 func (c *charges) add(s depgraph.Segment) {
 	if !s.IsWork() {
 		nameID, charge := c.chargeOf(&s)
-		*c.times.RowBy(nameID, charge, 0) += s.Length()
+		c.addTime(nameID, charge, s.Length())
+	}
+}
+
+func (c *charges) addTime(nameID int, charge Charge, time int64) {
+	*c.times.RowBy(nameID, charge, 0) += time
+	if len(c.nameIDs) < len(c.times.Keys) {
+		c.nameIDs = list.Append(c.nameIDs, nameID)
+	}
+}
+
+// merge may take over the other's memory.
+func (c *charges) merge(other *charges) {
+	if len(c.nameIDs) == 0 {
+		*c = *other
+		return
+	}
+	for i, charge := range other.times.Keys {
+		c.addTime(other.nameIDs[i], charge, other.times.Rows[i])
 	}
 }
 

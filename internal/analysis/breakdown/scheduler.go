@@ -30,6 +30,12 @@ func (p PartTimes) add(key PhasePart, t PartTime) {
 	p[key] = PartTime{sum.Host + t.Host, sum.Blocked + t.Blocked, sum.GPUWait + t.GPUWait}
 }
 
+func (p PartTimes) merge(other PartTimes) {
+	for key, t := range other {
+		p.add(key, t)
+	}
+}
+
 // A scheduler charges time to the parts of a server's steps.
 type scheduler struct {
 	spans []index.ServerSpan
@@ -52,11 +58,11 @@ func newScheduler(x *index.Index, steps []index.Step) *scheduler {
 	return s
 }
 
-// addIdle takes a segment of a step's window.
-func (s *scheduler) addIdle(phase event.BatchPhase, segment depgraph.Segment) {
+// addIdle adds a segment of a step's window to times.
+func (s *scheduler) addIdle(times PartTimes, phase event.BatchPhase, segment depgraph.Segment) {
 	if segment.Cause.Side() == depgraph.OnHost {
 		s.divide(segment.Interval, func(part event.ServerPart, span interval.Interval) {
-			s.times.add(PhasePart{phase, part}, PartTime{GPUWait: span.Length()})
+			times.add(PhasePart{phase, part}, PartTime{GPUWait: span.Length()})
 		})
 	}
 }
