@@ -3,7 +3,6 @@ package diagnosis
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -23,12 +22,13 @@ func medianTime(steps []*rankStep) int64 { return stats.Median(stats.Of(steps, (
 
 // byNumber groups the ranks' steps, in ascending order of number.
 func byNumber(steps []*rankStep) (groups [][]*rankStep) {
-	numbered := map[int][]*rankStep{}
-	for _, s := range steps {
-		numbered[s.Number] = append(numbered[s.Number], s)
-	}
-	for _, number := range slices.Sorted(maps.Keys(numbered)) {
-		groups = append(groups, numbered[number])
+	steps = slices.Clone(steps)
+	list.SortRuns(steps, func(a, b **rankStep) int { return cmp.Compare((*a).Number, (*b).Number) })
+	for first, end := 0, 0; first < len(steps); first = end {
+		for end < len(steps) && steps[end].Number == steps[first].Number {
+			end++
+		}
+		groups = list.Append(groups, steps[first:end:end])
 	}
 	return groups
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/analysis"
 	"github.com/kinetrace/kinetrace/internal/analysis/health"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/stats"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/check"
@@ -98,18 +99,17 @@ func (j *job) trust(all []pertrace.Result[Summary]) Trust {
 }
 
 func (j *job) spreads() (spreads []Spread) {
-	phases := map[event.BatchPhase]map[int][]*rankStep{}
-	position := map[int]int{} // step numbers can repeat from one cycle of a rank to the next
+	phases := map[event.BatchPhase][][]*rankStep{} // each by position, as step numbers can repeat from one cycle of a rank to the next
+	position := map[int]int{}
 	for _, s := range j.steps {
-		if phases[s.Batch.Phase] == nil {
-			phases[s.Batch.Phase] = map[int][]*rankStep{}
+		steps, at := phases[s.Batch.Phase], position[s.rank]
+		for len(steps) <= at {
+			steps = list.Append(steps, nil)
 		}
-		steps := phases[s.Batch.Phase]
-		steps[position[s.rank]] = append(steps[position[s.rank]], s)
-		position[s.rank]++
+		steps[at], phases[s.Batch.Phase], position[s.rank] = append(steps[at], s), steps, at+1
 	}
 	for _, phase := range slices.Sorted(maps.Keys(phases)) {
-		steps := slices.Collect(maps.Values(phases[phase]))
+		steps := slices.DeleteFunc(phases[phase], func(steps []*rankStep) bool { return steps == nil })
 		times := stats.Of(slices.Concat(steps...), (*rankStep).time)
 		infos := make([]index.StepInfo, 0, len(times))
 		for _, s := range slices.Concat(steps...) {

@@ -24,9 +24,15 @@ type Input struct {
 
 // inputFinder collects the distinct Inputs of a trace.
 type inputFinder struct {
-	x   *index.Index
-	ids map[Input]int32
-	all []Input
+	x      *index.Index
+	ids    map[Input]int32
+	all    []Input
+	ofCall map[opCall]int32 // or -1
+}
+
+type opCall struct {
+	nameID int
+	dims   event.Value
 }
 
 // firstInputs returns the input of each of the first kinds of op in a step, as positions in all.
@@ -43,16 +49,28 @@ func (f *inputFinder) firstInputs(step index.Step) (inputs []int32) {
 			continue
 		}
 		seen = append(seen, x.NameID(id))
-		input, found := inputOf(x.Event(id))
-		if !found {
-			continue
+		if input, found := f.idOf(x.Event(id)); found {
+			inputs = append(inputs, input)
 		}
+	}
+	return inputs
+}
+
+// idOf returns the position in all of an op's input, if it has one.
+func (f *inputFinder) idOf(op event.Event) (id int32, found bool) {
+	key := opCall{op.NameID(), op.Arg(event.InputDims)}
+	if id, known := f.ofCall[key]; known {
+		return id, id >= 0
+	}
+	id = -1
+	if input, found := inputOf(op); found {
 		if _, known := f.ids[input]; !known {
 			f.ids[input], f.all = int32(len(f.all)), append(f.all, input)
 		}
-		inputs = append(inputs, f.ids[input])
+		id = f.ids[input]
 	}
-	return inputs
+	f.ofCall[key] = id
+	return id, id >= 0
 }
 
 func inputOf(op event.Event) (input Input, found bool) {

@@ -46,6 +46,7 @@ type placeCounter struct {
 	slots map[placeKey]int
 	times []placeTime
 	ids   map[Place]int32
+	known map[placeKey]int32 // the ids again, without the cost of the names
 	all   []Place
 	// This is a sampling profiler over the trace: once in each tick, the place that
 	// the host is in gets the whole tick. Most short ops need no look-up that way.
@@ -57,7 +58,7 @@ const ticksPerStep = 250
 func (c *placeCounter) begin(step int64) { c.tick, c.unspent = max(1, step/ticksPerStep), 0 }
 
 func newPlaceCounter(x *index.Index) *placeCounter {
-	return &placeCounter{x: x, slots: map[placeKey]int{}, ids: map[Place]int32{}}
+	return &placeCounter{x: x, slots: map[placeKey]int{}, ids: map[Place]int32{}, known: map[placeKey]int32{}}
 }
 
 func (c *placeCounter) add(s index.Stretch, time int64) {
@@ -76,14 +77,16 @@ func (c *placeCounter) addTicks(s index.Stretch, time int64) {
 func (c *placeCounter) sample(span interval.Interval) {
 	for span.Length() >= c.tick-c.unspent {
 		t := span.Start + c.tick - c.unspent
+		c.unspent = 0
 		for s := range c.x.HostTime(c.x.MainThread, interval.Interval{Start: t - 1, End: span.End}) {
+			if s.End < t { // ticks are longer than stretches here, so it is quicker to search for the next
+				break
+			}
 			// One look serves every tick that ends in the same stretch.
 			further := (s.End - t) / c.tick * c.tick
 			c.addTicks(s, c.tick+further)
-			t += further
-			break
+			span.Start, t = t+further, t+further+c.tick
 		}
-		span.Start, c.unspent = t, 0
 	}
 	c.unspent += span.Length()
 }
@@ -102,8 +105,12 @@ func innermost(s index.Stretch) index.NodeID {
 	return s.Frame
 }
 
+func (c *placeCounter) keyOf(p placeTime) placeKey {
+	return placeKey{c.x.NameID(p.what), c.x.NameID(p.line), c.x.NameID(p.annotation), p.inLoader}
+}
+
 func (c *placeCounter) count(p placeTime) {
-	key := placeKey{c.x.NameID(p.what), c.x.NameID(p.line), c.x.NameID(p.annotation), p.inLoader}
+	key := c.keyOf(p)
 	if slot, seen := c.slots[key]; seen {
 		c.times[slot].time += p.time
 		return
@@ -116,18 +123,27 @@ func (c *placeCounter) take() []PlaceUse {
 	slices.SortStableFunc(c.times, func(a, b placeTime) int { return cmp.Compare(b.time, a.time) })
 	uses := make([]PlaceUse, min(len(c.times), placesKept))
 	for i := range uses {
-		p := c.times[i]
-		place := Place{c.name(p.what), c.name(p.line), c.name(p.annotation), p.inLoader}
-		id, seen := c.ids[place]
-		if !seen {
-			id = int32(len(c.all))
-			c.ids[place], c.all = id, append(c.all, place)
-		}
-		uses[i] = PlaceUse{id, p.time}
+		uses[i] = PlaceUse{c.idOf(c.times[i]), c.times[i].time}
 	}
 	clear(c.slots)
 	c.times = c.times[:0]
 	return uses
+}
+
+// idOf returns a position in all.
+func (c *placeCounter) idOf(p placeTime) int32 {
+	key := c.keyOf(p)
+	id, seen := c.known[key]
+	if seen {
+		return id
+	}
+	place := Place{c.name(p.what), c.name(p.line), c.name(p.annotation), p.inLoader}
+	if id, seen = c.ids[place]; !seen {
+		id = int32(len(c.all))
+		c.ids[place], c.all = id, append(c.all, place)
+	}
+	c.known[key] = id
+	return id
 }
 
 // name drops an object's address, which differs from rank to rank.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
@@ -35,6 +36,7 @@ type rank struct {
 	id     int
 	traces []pertrace.Result[Summary]
 	all    map[stepKey]rankStep // but partial ones
+	keys   []stepKey            // of all
 	steps  []rankStep           // those that are compared
 }
 
@@ -47,8 +49,8 @@ func gatherRanks(traces []pertrace.Result[Summary]) (ranks []*rank) {
 	for i := range traces {
 		c := &traces[i]
 		if i == 0 || traces[i-1].Rank != c.Rank {
-			ranks = append(ranks, &rank{id: c.Rank, all: map[stepKey]rankStep{}})
-			rounds = map[int]int{}
+			ranks = append(ranks, &rank{id: c.Rank, all: make(map[stepKey]rankStep, len(c.Value.Steps))})
+			rounds = make(map[int]int, len(c.Value.Steps))
 		}
 		r := ranks[len(ranks)-1]
 		r.traces = traces[i-len(r.traces) : i+1]
@@ -57,7 +59,8 @@ func gatherRanks(traces []pertrace.Result[Summary]) (ranks []*rank) {
 		}
 		for s := range c.Value.Steps {
 			if step := &c.Value.Steps[s]; !step.Partial {
-				r.all[stepKey{rounds[step.Number], step.Number}] = rankStep{step, &c.Value}
+				key := stepKey{rounds[step.Number], step.Number}
+				r.all[key], r.keys = rankStep{step, &c.Value}, list.Append(r.keys, key)
 				rounds[step.Number]++
 			}
 		}
@@ -68,33 +71,40 @@ func gatherRanks(traces []pertrace.Result[Summary]) (ranks []*rank) {
 // chooseSteps gives each rank the steps that all have, of those wanted, and
 // reports whether that leaves out a whole step of any rank.
 func chooseSteps(ranks []*rank, wanted []int) (numbers []int, leftOut bool) {
-	counts := countSteps(ranks, wanted)
 	for _, r := range ranks {
 		r.steps = nil
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(counts), func(a, b stepKey) int {
-		return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.number, b.number))
-	}) {
-		if counts[key] < len(ranks) {
-			leftOut = true
+	if len(ranks) == 0 {
+		return nil, false
+	}
+	keys := ranks[0].wantedKeys(wanted)
+	list.SortRuns(keys, func(a, b *stepKey) int { return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.number, b.number)) })
+	for _, key := range keys {
+		if slices.ContainsFunc(ranks[1:], func(r *rank) bool { return r.all[key].Step == nil }) {
 			continue
 		}
-		numbers = append(numbers, key.number)
+		numbers = list.Append(numbers, key.number)
 		for _, r := range ranks {
-			r.steps = append(r.steps, r.all[key])
+			r.steps = list.Append(r.steps, r.all[key])
 		}
 	}
-	return numbers, leftOut
+	return numbers, slices.ContainsFunc(ranks, func(r *rank) bool { return len(r.wantedKeys(wanted)) > len(numbers) })
+}
+
+// wantedKeys returns the keys of the wanted steps, or of all.
+func (r *rank) wantedKeys(wanted []int) []stepKey {
+	return slices.DeleteFunc(slices.Clone(r.keys), func(key stepKey) bool {
+		_, isWanted := slices.BinarySearch(wanted, key.number)
+		return !isWanted && len(wanted) > 0
+	})
 }
 
 // countSteps returns how many ranks have each of the wanted steps, or of all.
 func countSteps(ranks []*rank, wanted []int) map[stepKey]int {
 	counts := map[stepKey]int{}
 	for _, r := range ranks {
-		for key := range r.all {
-			if _, isWanted := slices.BinarySearch(wanted, key.number); isWanted || len(wanted) == 0 {
-				counts[key]++
-			}
+		for _, key := range r.wantedKeys(wanted) {
+			counts[key]++
 		}
 	}
 	return counts
@@ -103,6 +113,9 @@ func countSteps(ranks []*rank, wanted []int) map[stepKey]int {
 // withoutShortRanks sets aside the ranks that lack a step which most have, if
 // that leaves most ranks and enough steps: one cut file must not cost the verdict.
 func withoutShortRanks(ranks []*rank, wanted []int) (rest []*rank, short []int) {
+	if len(ranks) < 3 { // none can be in a minority
+		return ranks, nil
+	}
 	usual := countSteps(ranks, wanted)
 	maps.DeleteFunc(usual, func(_ stepKey, count int) bool { return 2*count <= len(ranks) })
 	keys := slices.Collect(maps.Keys(usual))

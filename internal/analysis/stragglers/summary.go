@@ -71,7 +71,7 @@ func Summarise(x *index.Index) Summary {
 		},
 		func() { countKernels(x, &s, parts) },
 		func() {
-			inputs := inputFinder{x: x, ids: map[Input]int32{}}
+			inputs := inputFinder{x: x, ids: map[Input]int32{}, ofCall: map[opCall]int32{}}
 			for i, step := range x.Steps {
 				s.Steps[i].Inputs = inputs.firstInputs(step)
 			}

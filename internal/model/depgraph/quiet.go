@@ -239,6 +239,11 @@ func (g *Graph) findPolling(quiets []quiet) {
 	g.accept(&found)
 }
 
+func (g *Graph) isLastLaunchBy(id index.WorkID, t int64) bool {
+	launched := g.launchedBefore(t + 1)
+	return g.launchTime(id) == g.launchTime(launched[len(launched)-1])
+}
+
 // pendingAt returns the last work to be launched by time t if it ends later, and else NoWork.
 func (g *Graph) pendingAt(t int64) index.WorkID {
 	// Once work ends by this time, it is neither pending nor launched later than last.
@@ -249,8 +254,8 @@ func (g *Graph) pendingAt(t int64) index.WorkID {
 		}
 		if g.work[work].Launch != index.NoNode && (last == index.NoWork || g.launchTime(work) > g.launchTime(last)) {
 			last, floor = work, g.launchTime(work)-g.skew
-			if launched := g.launchedBefore(t + 1); g.launchTime(last) == g.launchTime(launched[len(launched)-1]) {
-				break // none was launched later
+			if g.work[work].End > t && g.isLastLaunchBy(work, t) {
+				break
 			}
 		}
 	}
