@@ -3,6 +3,7 @@ package chrome
 import (
 	"encoding/binary"
 	"math"
+	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
@@ -119,8 +120,16 @@ const (
 	nameShift  = 11         // so that three names make a context
 )
 
+// Predictors and windows are reused, since they outweigh the events of a small
+// file, and a job can have thousands of files.
+var (
+	sparePredictors = sync.Pool{New: func() any { return new(predictor) }}
+	spareRooms      = sync.Pool{New: func() any { return new([windowSize + windowPadding]byte) }}
+)
+
 func newPredictor(d *event.Dictionary) *predictor {
-	p := &predictor{dictionary: d, normaliser: event.NewNormaliser(d), knownLanes: map[laneCells]uint32{}}
+	p := sparePredictors.Get().(*predictor)
+	p.dictionary, p.normaliser, p.knownLanes = d, event.NewNormaliser(d), map[laneCells]uint32{}
 	p.names.forget()
 	p.values.forget()
 	none := d.Lane(event.Lane{})

@@ -53,6 +53,7 @@ func (r *reader) read(ctx context.Context, in event.Input, b *event.Builder) err
 		text = ahead
 	}
 	s := r.newScanner()
+	defer s.release()
 	s.reset(ctx, text, 0)
 	r.scanner, r.document.window = s, &s.window
 

@@ -69,6 +69,18 @@ func (s *scanner) use(d *event.Dictionary) {
 	}
 }
 
+// release gives up the scanner's memory for reuse.
+func (s *scanner) release() {
+	if s.predictor != nil {
+		*s.predictor = predictor{}
+		sparePredictors.Put(s.predictor)
+	}
+	if len(s.room) == windowSize+windowPadding {
+		spareRooms.Put((*[windowSize + windowPadding]byte)(s.room))
+	}
+	s.predictor, s.room, s.buf = nil, nil, nil
+}
+
 // readPredicted reads events for as long as their layout is known and a comma and
 // another event follow in the window.
 func (s *scanner) readPredicted(out *block, stop int) {

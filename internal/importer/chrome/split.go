@@ -56,6 +56,7 @@ func (r *reader) readSplit(ctx context.Context, file plainFile) error {
 		for range workers {
 			group.Go(func() {
 				s := r.newScanner()
+				defer s.release()
 				for p := range todo {
 					work(s, p)
 				}

@@ -37,7 +37,7 @@ type window struct {
 // reset points the window at a stream whose next byte is at offset.
 func (w *window) reset(ctx context.Context, reader io.Reader, offset int64) {
 	if w.room == nil {
-		w.room = make([]byte, windowSize+windowPadding)
+		w.room = spareRooms.Get().(*[windowSize + windowPadding]byte)[:]
 	}
 	*w = window{builder: w.builder, ctx: ctx, reader: reader, buf: w.room[:0], room: w.room, base: offset}
 	clear(w.padded())
