@@ -50,6 +50,20 @@ func (l *Layout) threadLabel(thread index.ThreadID) string {
 
 // layerRows has a row for each depth of a tree.
 func (l *Layout) layerRows(thread index.ThreadID, layer index.Layer) (rows []*Row) {
+	// Counting first is quicker than growing rows of millions.
+	var counts [maxRows]int
+	l.walk(thread, layer, func(_ index.NodeID, depth int, _ interval.Interval) { counts[min(depth, maxRows-1)]++ })
+	for depth := 0; depth < maxRows && counts[depth] > 0; depth++ {
+		rows = append(rows, newRow(holdsNodes, counts[depth]))
+	}
+	l.walk(thread, layer, func(id index.NodeID, depth int, span interval.Interval) {
+		rows[min(depth, maxRows-1)].add(span, int32(id))
+	})
+	return rows
+}
+
+// walk visits the nodes of a tree that are laid out.
+func (l *Layout) walk(thread index.ThreadID, layer index.Layer, visit func(id index.NodeID, depth int, span interval.Interval)) {
 	var open []index.NodeID // where each node above the present one ends
 	for id, end := l.x.Range(thread, layer); id < end; id++ {
 		n := &l.x.Nodes[id]
@@ -64,9 +78,9 @@ func (l *Layout) layerRows(thread index.ThreadID, layer index.Layer) (rows []*Ro
 		for len(open) > 0 && open[len(open)-1] <= id {
 			open = open[:len(open)-1]
 		}
-		rows, open = addAt(rows, len(open), holdsNodes, span, int32(id)), append(open, n.Next)
+		visit(id, len(open), span)
+		open = append(open, n.Next)
 	}
-	return rows
 }
 
 // ownFrames flattens the stack, which is dozens deep, to the user's own innermost frame.

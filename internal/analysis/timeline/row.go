@@ -38,6 +38,10 @@ type Row struct {
 
 const fanOut = 8
 
+func newRow(what holds, room int) *Row {
+	return &Row{holds: what, ids: make([]int32, 0, room), starts: make([]int64, 0, room), busy: make([]int64, 0, room)}
+}
+
 // Len returns how many slices the row has.
 func (r *Row) Len() int { return len(r.starts) }
 
@@ -93,23 +97,17 @@ func (r *Row) extend(span interval.Interval, label Label) {
 // maxRows bounds a lane. Its last row takes what lies deeper, cut to fit.
 const maxRows = 200
 
-// addAt puts a slice in the row of some depth, and returns the rows.
-func addAt(rows []*Row, depth int, what holds, span interval.Interval, id int32) []*Row {
-	depth = min(depth, maxRows-1)
-	for len(rows) <= depth {
+// stack puts a slice, which starts no earlier than those before, in the first row with room.
+func stack(rows []*Row, what holds, span interval.Interval, id int32) []*Row {
+	depth := 0
+	for depth < min(len(rows), maxRows-1) && !rows[depth].hasRoomAt(span.Start) {
+		depth++
+	}
+	if depth == len(rows) {
 		rows = append(rows, &Row{holds: what})
 	}
 	rows[depth].add(span, id)
 	return rows
-}
-
-// stack puts a slice, which starts no earlier than those before, in the first row with room.
-func stack(rows []*Row, what holds, span interval.Interval, id int32) []*Row {
-	depth := 0
-	for depth < len(rows) && !rows[depth].hasRoomAt(span.Start) {
-		depth++
-	}
-	return addAt(rows, depth, what, span, id)
 }
 
 // seal builds the tree of longest slices, once all have been added.

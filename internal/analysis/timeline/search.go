@@ -107,8 +107,8 @@ func (l *Layout) Search(text string) (*Matches, error) {
 	return m, nil
 }
 
-// In returns the ascending positions of a row's matches. Nil matches have none.
-func (m *Matches) In(row int) []int32 {
+// in returns the ascending positions of a row's matches. Nil matches have none.
+func (m *Matches) in(row int) []int32 {
 	if m == nil {
 		return nil
 	}

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
-	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
@@ -230,50 +229,6 @@ func (l *Layout) EventIndex(p Place) int {
 		return int(row.ids[p.Position])
 	}
 	return -1
-}
-
-// Label returns the name and the sort of the slice at a place.
-func (l *Layout) Label(p Place) Label {
-	row := l.Rows[p.Row]
-	if row.holds == holdsStretches {
-		return row.labels[row.ids[p.Position]]
-	}
-	label := Label{Name: l.x.Trace.At(l.EventIndex(p)).Name(), Sort: "other"}
-	switch row.holds {
-	case holdsNodes:
-		label.Sort = sortOf(l.x, l.Node(p))
-	case holdsWork:
-		label.Sort = string(depgraph.CauseOf(l.x.Work[l.Work(p)].Class))
-	}
-	return label
-}
-
-func sortOf(x *index.Index, id index.NodeID) string {
-	switch kind := x.Nodes[id].Kind; {
-	case kind == event.Python:
-		return string(depgraph.InPython)
-	case x.Is(id, event.HostCollective):
-		return string(depgraph.InCollective)
-	case kind == event.Annotation && x.Is(id, event.DataFetch):
-		return string(depgraph.InDataLoader)
-	case kind == event.Annotation:
-		return string(depgraph.InAnnotation)
-	case x.IsBlockingCall(id):
-		return string(depgraph.InSync)
-	case kind.IsAPICall():
-		return "call"
-	}
-	return string(depgraph.InOp)
-}
-
-// IsOnPath reports whether most of a kernel or op is on the critical path. A long
-// sync that only ends on the path is not.
-func (l *Layout) IsOnPath(p Place) bool {
-	if l.nodeOnPath == nil {
-		return false
-	}
-	node, work := l.Node(p), l.Work(p)
-	return node != index.NoNode && l.nodeOnPath[node] || work != index.NoWork && l.workOnPath[work]
 }
 
 // Window returns a time that every slice reaches into, even an instant at the end of Span.

@@ -31,13 +31,13 @@ type excerpt struct {
 }
 
 type excerptBody struct {
-	Bars
+	bars  Bars
 	Names []string `json:"names"` // in whole, for each of the labels
 	// Searched has the rows that a search looks through.
 	Searched []int       `json:"searched"`
 	Facts    [][2]string `json:"facts"` // label and text
 	// Details has those of each bar of a row in turn: see readDetails in web/timeline/embedded.js.
-	Details []numbers `json:"details"`
+	Details []json.RawMessage `json:"details"`
 }
 
 type describer func(p timeline.Place, launches int) timeline.Details
@@ -88,19 +88,24 @@ func grainFor(d Drawing, rows []int, most int) (grain int64, bars int) {
 
 func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerptBody {
 	body := &excerptBody{Searched: []int{}}
-	bars, before := make([][]timeline.Bar, len(d.Rows)), make([]int, len(d.Rows)+1)
-	for i, row := range d.Rows {
-		grain := otherGrain
+	rows, before := make([]int, len(d.Rows)), make([]int, len(d.Rows)+1)
+	for i := range rows {
+		rows[i] = i
+	}
+	bars := d.Draw(rows, d.Window(), func(row *timeline.Row) int64 {
 		if row.Lane.Kind == timeline.Stream {
-			grain = workGrain
+			return workGrain
 		}
-		body.AddRow(d, i, d.Window(), grain, nil, func(bar timeline.Bar) { bars[i] = append(bars[i], bar) })
+		return otherGrain
+	}, nil)
+	for i, row := range d.Rows {
+		body.bars.AddRow(d, i, bars[i])
 		before[i+1] = before[i] + len(bars[i])
 		if kind := row.Lane.Kind; kind != timeline.Steps && kind != timeline.Path && kind != timeline.Idle {
 			body.Searched = append(body.Searched, i)
 		}
 	}
-	for _, label := range body.labels.list {
+	for _, label := range body.bars.shown {
 		body.Names = append(body.Names, Text(label.Name))
 	}
 	// numberOf counts the bars of all rows from 1. A slice that another stands for has none.
@@ -108,7 +113,7 @@ func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerpt
 		if p == timeline.Nowhere {
 			return 0
 		}
-		at, found := slices.BinarySearchFunc(bars[p.Row], p.Position, func(bar timeline.Bar, position int) int { return bar.Shown - position })
+		at, found := slices.BinarySearchFunc(bars[p.Row], p.Position, func(bar timeline.Drawn, position int) int { return bar.Shown - position })
 		if !found {
 			return 0
 		}
@@ -116,22 +121,22 @@ func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerpt
 	}
 	var facts dictionary[[2]string]
 	for row := range bars {
-		var flat numbers
+		flat := []byte("[")
 		for _, bar := range bars[row] {
 			details := describe(timeline.Place{Row: row, Position: bar.Shown}, excerptLaunches)
-			flat = append(flat, int64(len(details.Facts)), int64(len(details.Launched)))
+			flat = appendNumbers(flat, int64(len(details.Facts)), int64(len(details.Launched)))
 			for _, f := range details.Facts {
 				target := numberOf(f.Place)
 				if f.IsCause {
 					target = -target
 				}
-				flat = append(flat, facts.number([2]string{f.Label, f.Text}), target)
+				flat = appendNumbers(flat, facts.number([2]string{f.Label, f.Text}), target)
 			}
 			for _, launch := range details.Launched {
-				flat = append(flat, numberOf(launch.Call), numberOf(launch.Work))
+				flat = appendNumbers(flat, numberOf(launch.Call), numberOf(launch.Work))
 			}
 		}
-		body.Details = append(body.Details, flat)
+		body.Details = append(body.Details, append(flat, ']'))
 	}
 	for _, f := range facts.list {
 		body.Facts = append(body.Facts, [2]string{f[0], Text(f[1])})
@@ -143,7 +148,8 @@ func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerpt
 func pack(body *excerptBody) []byte {
 	var packed bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
-	_ = json.NewEncoder(w).Encode(body)
+	text, _ := body.bars.JSON(body)
+	_, _ = w.Write(text)
 	_ = w.Close()
 	return packed.Bytes()
 }

@@ -1,13 +1,12 @@
 package html
 
 import (
-	"cmp"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/timeline"
-	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/out/render"
 )
 
@@ -118,52 +117,70 @@ func (d *dictionary[T]) number(value T) int64 {
 	return position
 }
 
-// numbers are written without reflection, since a screenful has a hundred thousand.
-type numbers []int64
-
-func (n numbers) MarshalJSON() ([]byte, error) {
-	text := append(make([]byte, 0, 4*len(n)+2), '[')
-	for i, number := range n {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = strconv.AppendInt(text, number, 10)
-	}
-	return append(text, ']'), nil
-}
-
 // Bars are what to draw of some rows.
 type Bars struct {
-	// Rows have seven numbers for each bar: see readBars in web/timeline/source.js.
-	Rows   []numbers   `json:"rows"`
-	Labels [][2]string `json:"labels"` // short name and sort
+	// rows is JSON, with seven numbers for each bar: see readBars in web/timeline/source.js.
+	rows   []byte
+	labels dictionary[timeline.LabelID]
+	shown  []timeline.Label
+	names  *ShortNames
+}
 
-	labels dictionary[timeline.Label]
+// appendNumbers adds to a JSON array that is open. A screenful has too many for package json to be quick.
+func appendNumbers(text []byte, numbers ...int64) []byte {
+	for _, number := range numbers {
+		if text[len(text)-1] != '[' {
+			text = append(text, ',')
+		}
+		if 0 <= number && number < 10 {
+			text = append(text, '0'+byte(number))
+		} else {
+			text = strconv.AppendInt(text, number, 10)
+		}
+	}
+	return text
+}
+
+// JSON returns an object with the bars, and with the members of a struct that has some.
+func (b *Bars) JSON(more any) ([]byte, error) {
+	labels := make([][2]string, len(b.shown))
+	for i, label := range b.shown {
+		labels[i] = [2]string{b.names.Of(label.Name), label.Sort}
+	}
+	named, err := json.Marshal(labels)
+	if err != nil {
+		return nil, err
+	}
+	members, err := json.Marshal(more)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat([]byte(`{"rows":[`), b.rows, []byte(`],"labels":`), named, []byte(","), members[1:]), nil
 }
 
 const onPath, matching = 1, 2
 
-// AddRow appends the bars of a row within a window, and shows each to visit.
-func (b *Bars) AddRow(d Drawing, row int, window interval.Interval, grain int64, matches []int32, visit func(timeline.Bar)) {
-	var flat numbers
+// AddRow appends the bars of a row.
+func (b *Bars) AddRow(d Drawing, row int, bars []timeline.Drawn) {
+	if len(b.rows) > 0 {
+		b.rows = append(b.rows, ',')
+	}
+	b.rows, b.names = append(b.rows, '['), d.Names
 	end, position := d.Origin, 0
-	for bar := range d.Rows[row].Bars(window, grain, matches) {
-		shown := timeline.Place{Row: row, Position: bar.Shown}
-		label := d.Label(shown)
-		number := b.labels.number(label)
-		if int(number) == len(b.Labels) {
-			b.Labels = append(b.Labels, [2]string{d.Names.Of(label.Name), Text(cmp.Or(label.Sort, "other"))})
+	for _, bar := range bars {
+		number := b.labels.number(bar.Label)
+		if int(number) == len(b.shown) {
+			b.shown = append(b.shown, d.Label(timeline.Place{Row: row, Position: bar.Shown}))
 		}
 		var flags int64
-		if d.IsOnPath(shown) {
+		if bar.OnPath {
 			flags |= onPath
 		}
 		if bar.Matches {
 			flags |= matching
 		}
-		flat = append(flat, int64(bar.Shown-position), bar.Start-end, bar.Length(), bar.Length()-bar.Busy, int64(bar.Count), number, flags)
+		b.rows = appendNumbers(b.rows, int64(bar.Shown-position), bar.Start-end, bar.Length(), bar.Length()-bar.Busy, int64(bar.Count), number, flags)
 		end, position = bar.End, bar.Shown
-		visit(bar)
 	}
-	b.Rows = append(b.Rows, flat)
+	b.rows = append(b.rows, ']')
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/kinetrace/kinetrace/internal/engine"
@@ -20,6 +21,7 @@ import (
 type client struct {
 	testing.TB
 	*Server
+	stop func()
 }
 
 func serve(tb testing.TB, request Request) client {
@@ -27,21 +29,22 @@ func serve(tb testing.TB, request Request) client {
 	if request.Budget == 0 {
 		request.Budget = 4e9
 	}
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
 	s, err := Listen(ctx, engine.New(engine.Config{CacheBytes: request.Budget}), engine.Caller{}, request)
 	if err != nil {
 		tb.Fatal(err)
 	}
 	ended := make(chan error)
 	go func() { ended <- s.Serve(ctx) }()
-	tb.Cleanup(func() {
-		stop()
+	stop := sync.OnceFunc(func() {
+		cancel()
 		if err := <-ended; err != nil {
 			tb.Errorf("Serve: %v", err)
 		}
 		s.Close()
 	})
-	return client{tb, s}
+	tb.Cleanup(stop)
+	return client{tb, s, stop}
 }
 
 func of(paths ...string) Request { return Request{Input: engine.Input{Paths: paths}} }

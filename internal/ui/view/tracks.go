@@ -47,25 +47,28 @@ type link struct {
 }
 
 func bars(t track, q *query) (any, error) {
+	var drawn html.Bars
 	var answer struct {
-		html.Bars
 		Links []link `json:"links"`
 	}
-	window, linked := t.window(q), q.Has("links")
+	window, rows, linked := t.window(q), q.numbers("rows"), q.Has("links")
 	grain := max(q.number("grain"), window.Length()/mostGrains)
-	for _, row := range q.numbers("rows") {
+	for _, row := range rows {
 		if !t.Has(timeline.Place{Row: row}) {
 			return nil, engine.Usagef("this trace has no row %d", row)
 		}
-		answer.AddRow(t.drawing, row, window, grain, t.matches.In(row), func(bar timeline.Bar) {
+	}
+	for i, bars := range t.Draw(rows, window, func(*timeline.Row) int64 { return grain }, t.matches) {
+		drawn.AddRow(t.drawing, rows[i], bars)
+		for _, bar := range bars {
 			if linked && bar.Count == 1 {
-				for _, key := range t.Links(timeline.Place{Row: row, Position: bar.Shown}) {
-					answer.Links = append(answer.Links, link{row, bar.Shown, key})
+				for _, key := range t.Links(timeline.Place{Row: rows[i], Position: bar.Shown}) {
+					answer.Links = append(answer.Links, link{rows[i], bar.Shown, key})
 				}
 			}
-		})
+		}
 	}
-	return answer, nil
+	return drawn.JSON(answer)
 }
 
 type factData struct {
