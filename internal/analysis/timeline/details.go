@@ -24,6 +24,7 @@ type Details struct {
 // A Fact is one line about a slice.
 type Fact struct {
 	Label, Text string
+	IsName      bool  // the text is the name of an event
 	Place       Place // of the slice that it names, or Nowhere
 	// IsCause is set if that slice led to this one, and gets an arrow.
 	IsCause bool
@@ -33,11 +34,15 @@ type Fact struct {
 type Launch struct{ Call, Work Place }
 
 // Note adds a fact that names no slice, unless its text is empty.
-func (d *Details) Note(label, text string) { d.point(label, text, Nowhere, false) }
+func (d *Details) Note(label, text string) {
+	if text != "" {
+		d.Facts = append(d.Facts, Fact{Label: label, Text: text, Place: Nowhere})
+	}
+}
 
 func (d *Details) point(label, text string, p Place, isCause bool) {
 	if text != "" {
-		d.Facts = append(d.Facts, Fact{label, text, p, isCause && p != Nowhere})
+		d.Facts = append(d.Facts, Fact{label, text, true, p, isCause && p != Nowhere})
 	}
 }
 

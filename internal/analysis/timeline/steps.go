@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
@@ -18,7 +19,7 @@ func (l *Layout) stepLanes() []*Lane {
 		}
 		l.Steps = append(l.Steps, Step{window, step.Number})
 		if l.x.StepSource != index.WholeTrace {
-			name := strings.TrimSpace("Step " + strconv.Itoa(step.Number) + " " + string(step.Batch.Phase))
+			name := strings.TrimSpace("Step "+strconv.Itoa(step.Number)+" "+string(step.Batch.Phase)) + " · " + table.FormatDuration(window.Length())
 			row.add(window, row.labelID(Label{name, "step"}))
 		}
 	}

@@ -33,7 +33,7 @@ func TestLanesOfOneLaunch(t *testing.T) {
 	x := indextest.Events(t, indextest.Annotation("ProfilerStep#1", 100, 130), indextest.Op("aten::mm", 110, 120),
 		indextest.Launch(1, 112, 115), indextest.Kernel("gemm", 7, 1, 118, 150))
 	want := []string{
-		"Steps: 100-150 {Step 1 step} false",
+		"Steps: 100-150 {Step 1 · 50.0 µs step} false",
 		"GPU idle: why: 100-110 { untraced} false", "GPU idle: why: 110-112 {aten::mm op} false", "GPU idle: why: 112-118 {cudaLaunchKernel launch_latency} false",
 		"GPU stream 7: 118-150 {gemm compute} true",
 		"Host ranges: 100-130 {ProfilerStep#1 annotation} false",

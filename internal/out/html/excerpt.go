@@ -119,7 +119,7 @@ func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerpt
 		}
 		return int64(before[p.Row] + at + 1)
 	}
-	var facts dictionary[[2]string]
+	var facts dictionary[timeline.Fact]
 	for row := range bars {
 		flat := []byte("[")
 		for _, bar := range bars[row] {
@@ -130,7 +130,7 @@ func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerpt
 				if f.IsCause {
 					target = -target
 				}
-				flat = appendNumbers(flat, facts.number([2]string{f.Label, f.Text}), target)
+				flat = appendNumbers(flat, facts.number(timeline.Fact{Label: f.Label, Text: f.Text, IsName: f.IsName}), target)
 			}
 			for _, launch := range details.Launched {
 				flat = appendNumbers(flat, numberOf(launch.Call), numberOf(launch.Work))
@@ -139,7 +139,7 @@ func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerpt
 		body.Details = append(body.Details, append(flat, ']'))
 	}
 	for _, f := range facts.list {
-		body.Facts = append(body.Facts, [2]string{f[0], Text(f[1])})
+		body.Facts = append(body.Facts, [2]string{f.Label, d.FactText(f)})
 	}
 	return body
 }

@@ -58,9 +58,9 @@ type laneHead struct {
 	Weight int `json:"weight"`
 }
 
-const useful, essential = 1, 2
+const useful, essential, whole = 1, 2, 3
 
-var laneWeights = map[timeline.LaneKind]int{timeline.Given: essential, timeline.Stream: essential, timeline.Steps: useful, timeline.Path: useful, timeline.Idle: useful}
+var laneWeights = map[timeline.LaneKind]int{timeline.Given: whole, timeline.Stream: whole, timeline.Steps: useful, timeline.Path: useful, timeline.Idle: useful}
 
 // Head returns the track's head, on a clock of its own.
 func (d Drawing) Head(title string) Head {
@@ -72,7 +72,7 @@ func (d Drawing) Head(title string) Head {
 		weight := laneWeights[lane.Kind]
 		switch {
 		case isHostOnly && lane.Kind == timeline.Ranges:
-			weight = essential
+			weight = whole
 		case lane.Kind == timeline.Ops && !hasOps && isHostOnly:
 			weight = essential
 		case lane.Kind == timeline.Ops && !hasOps: // the main thread's
@@ -85,6 +85,14 @@ func (d Drawing) Head(title string) Head {
 		h.Steps = append(h.Steps, [3]int64{int64(step.Number), step.Start - d.Origin, step.Length()})
 	}
 	return h
+}
+
+// FactText returns what the page shows of a fact. The name of another slice is shortened.
+func (d Drawing) FactText(f timeline.Fact) string {
+	if f.IsName {
+		return d.Names.Of(f.Text)
+	}
+	return Text(f.Text)
 }
 
 // A Spot is the row, position, start and length of a slice.

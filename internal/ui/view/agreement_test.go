@@ -3,6 +3,8 @@ package view
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/engine"
+	"github.com/kinetrace/kinetrace/internal/model/index/indextest"
 	"github.com/kinetrace/kinetrace/internal/out/html"
 	"github.com/kinetrace/kinetrace/internal/simulate"
 	"github.com/kinetrace/kinetrace/internal/testenv"
@@ -171,3 +174,36 @@ func decode[T any](c client, text []byte) (value T) {
 	}
 	return value
 }
+
+func TestOddTracesGetAnswers(t *testing.T) {
+	for seed := range uint64(15) {
+		c := serve(t, of(write(t, filepath.Join(t.TempDir(), "t.json"), `{"traceEvents":[`+strings.Join(indextest.Jumble(seed), ",")+"]}")))
+		askEverything(c)
+		c.stop()
+	}
+}
+
+// askEverything goes through the recorded track and a predicted one, and follows every link.
+func askEverything(c client) {
+	for _, key := range linkKey.FindAllStringSubmatch(c.text("page", "whole", 1), -1) {
+		c.first(0, "target", key[1])
+	}
+	changes := []string{""}
+	if strings.Contains(c.text("predict", "change", "host=0.5"), `"hasTimelines":true`) {
+		changes = append(changes, "host=0.5")
+	}
+	for _, change := range changes {
+		head, row := ask[html.Head](c, "head", "trace", 0, "change", change), 0
+		for _, lane := range head.Lanes {
+			for range lane.Rows {
+				spot := ask[html.Spot](c, "neighbour", "trace", 0, "change", change, "row", row, "time", head.Home[1]/2)
+				ask[detailsData](c, "details", "trace", 0, "change", change, "row", row, "position", spot[1])
+				row++
+			}
+		}
+		ask[[]gapData](c, "gaps", "trace", 0, "change", change)
+		ask[[]any](c, "totals", "trace", 0, "change", change, "from", head.Home[0], "to", head.Home[1])
+	}
+}
+
+var linkKey = regexp.MustCompile(`"([0-9a-f]{12})"`)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	"github.com/kinetrace/kinetrace/internal/engine"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/out/html"
@@ -31,6 +32,28 @@ func ranksOf(v *engine.Viewing) []int {
 	return ranks
 }
 
+// openingOf returns the ranks that the offline report draws. For a pipeline with no rank to blame, it is one of each stage.
+func openingOf(report *html.Report) []html.Opening {
+	opening, ranks := report.Opening(), stageRanks(report.Diagnosis())
+	if len(opening) != 1 || len(ranks) == 0 {
+		return opening
+	}
+	stages := make([]html.Opening, len(ranks))
+	for stage, rank := range ranks {
+		stages[stage] = html.Opening{Rank: rank, Role: fmt.Sprint("stage ", stage), Step: opening[0].Step}
+	}
+	return stages
+}
+
+// stageRanks returns the first rank of each of a pipeline's first stages.
+func stageRanks(found *diagnosis.Result) (ranks []int) {
+	stages := found.Stragglers.Comm.Stages
+	for _, stage := range stages[:min(len(stages), mostRanks)] {
+		ranks = append(ranks, stage[0])
+	}
+	return ranks
+}
+
 // read makes the page of each stage.
 func (s *Server) read(ctx context.Context) error {
 	report, err := html.Diagnose(ctx, s.job, s.options, s.request.Base)
@@ -46,7 +69,7 @@ func (s *Server) read(ctx context.Context) error {
 		}
 		s.baseViewing = engine.View(s.base, listed.Traces, diagnoses.Options, nil)
 	}
-	job := served{Ranks: ranksOf(s.viewing), BaseRanks: ranksOf(s.baseViewing), Opening: report.Opening(), Fixes: [][2]string{}, Budget: s.request.Budget}
+	job := served{Ranks: ranksOf(s.viewing), BaseRanks: ranksOf(s.baseViewing), Opening: openingOf(report), Fixes: [][2]string{}, Budget: s.request.Budget}
 	for _, f := range report.Diagnosis().Findings {
 		change := engine.FixPrefix + f.Code
 		if _, hasRemedy := report.Diagnosis().Remedy(f.Code); hasRemedy && !slices.ContainsFunc(job.Fixes, func(fix [2]string) bool { return fix[0] == change }) {

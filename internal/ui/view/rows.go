@@ -197,7 +197,7 @@ func (r row) ofPhase() engine.Instances {
 	if _, isOneStep := r.number("step"); phase == "" || isOneStep {
 		return nil
 	}
-	return engine.Stretches(timeline.Steps, func(l timeline.Label) bool { return strings.HasSuffix(l.Name, " "+phase) })
+	return engine.Stretches(timeline.Steps, func(l timeline.Label) bool { return strings.Contains(l.Name, " "+phase+" ") })
 }
 
 func (r row) ofPath() engine.Instances {

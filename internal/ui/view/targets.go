@@ -65,11 +65,7 @@ func (ts *targets) addFinding(found *diagnosis.Result, f diagnosis.Finding) stri
 			defer ts.remedies.Unlock()
 			return remedy.Transfer == nil || remedy.Transfer(p) < 1
 		})
-		if stages := found.Stragglers.Comm.Stages; len(stages) > 1 {
-			for _, ranks := range stages[:min(len(stages), mostRanks)] {
-				t.Ranks = append(t.Ranks, ranks[0])
-			}
-		}
+		t.Ranks = stageRanks(found)
 	}
 	return ts.add(t, f.Code, f.Phase, f.Title)
 }

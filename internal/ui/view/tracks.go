@@ -116,7 +116,7 @@ func details(t track, q *query) (any, error) {
 	d, label, found := t.drawing, t.Label(p), t.Describe(p, listedLaunches)
 	answer := detailsData{Spot: d.Spot(p), Name: html.WholeText(label.Name), Short: d.Names.Of(label.Name), Sort: label.Sort, OnPath: t.IsOnPath(p)}
 	for _, f := range found.Facts {
-		answer.Facts = append(answer.Facts, factData{f.Label, html.Text(f.Text), d.Spot(f.Place), f.IsCause})
+		answer.Facts = append(answer.Facts, factData{f.Label, d.FactText(f), d.Spot(f.Place), f.IsCause})
 	}
 	for _, launch := range found.Launched {
 		answer.Launched = append(answer.Launched, launchData{d.Names.Of(t.Label(launch.Work).Name), d.Spot(launch.Call), d.Spot(launch.Work)})

@@ -80,6 +80,7 @@ function goTo(id, scrolled) {
 /** @param {Page} given */
 function start(given) {
   page = given;
+  document.body.classList.toggle("viewer", !embedded);
   tabs = page.sections.map((section) => link(section.title, section.id));
   const reach = embedded ? "This file is complete in itself, and makes no network request." : "This page talks only to kinetrace view.";
   document.body.append(

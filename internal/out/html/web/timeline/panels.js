@@ -97,7 +97,7 @@ export function selectionPanel(timeline, showPeer) {
           f.spot && f.isCause && f.spot[2] <= spot[2] && el("span", { class: "muted" }, ` began ${duration(spot[2] - f.spot[2])} earlier`)])) : null,
         launched?.length ? el("div", { class: "launched" }, el("h3", {}, "Its kernels and copies"),
           definitions(launched.map((l) => [duration(l.work[3]), goTo(l.name, l.work)]))) : null,
-        lastFirst.length > 0 && el("div", { class: "peers" }, el("h3", {}, `Matched with ${plural(lastFirst.length, "call")}, the last to begin first`),
+        lastFirst.length > 0 && el("div", { class: "peers" }, el("h3", {}, `Matched with ${plural(lastFirst.length, "call")}${lastFirst.length > 1 ? ", the latest first" : ""}`),
           definitions(lastFirst.slice(0, listedPeers).map((p) => [textButton(`Rank ${p.rank}`, () => showPeer(p)), `${p.kind}, began ${change(p.lag)}, took ${duration(p.length)}`]))),
         (args || name !== short) && el("div", { class: "args" }, definitions([["name", name], ...(args ?? [])]))),
     ];

@@ -9,12 +9,36 @@ import { count, duration, plural } from "../format.js";
 const typingPause = 150;
 const belowAllRows = 2 ** 30;
 
+/** @typedef {import("./source.js").Found & {track: Track}} Found */
+
+/**
+ * @param {Found[]} all
+ * @param {"count" | "work" | "workTime" | "before"} name
+ */
+function sumOf(all, name) {
+  return all.reduce((sum, found) => sum + found[name], 0);
+}
+
+/**
+ * Words the GPU time of the matches: as recorded, and apart from that in a base or a prediction.
+ * @param {Found[]} all
+ */
+function timesOf(all) {
+  return [...new Set(all.map(({ track }) => track.run))].flatMap((run) => {
+    const own = all.filter(({ track }) => track.run === run);
+    const [work, time] = [sumOf(own, "work"), duration(sumOf(own, "workTime"))];
+    if (work === 0) return [];
+    return (run && `${run}: `) + (work === sumOf(own, "count") ? `${time} on the GPU` : `${plural(work, "GPU event")}, ${time}`);
+  });
+}
+
 export class Search {
   field = el("input", { type: "search", placeholder: "Search names, or /regex/", "aria-label": "Search the timeline", spellcheck: "false" });
   chip = el("span", { class: "chip" });
   status = el("span", { class: "found", role: "status" });
   /** @type {() => Node | string} what to offer when nothing is found */ otherwise = () => "";
   /** @type {import("./source.js").Query} */ query = {};
+  /** says which ranks were searched, if not all */ scope = () => "";
   total = 0;
   turn = 0;
   pause = 0;
@@ -30,7 +54,10 @@ export class Search {
       this.pause = setTimeout(() => this.takeText(), typingPause);
     });
     this.field.addEventListener("keydown", async (event) => {
-      if (event.key === "Escape") timeline.canvas.focus();
+      if (event.key === "Escape") {
+        event.preventDefault(); // or the browser would empty the field
+        timeline.canvas.focus();
+      }
       if (event.key !== "Enter") return;
       if (this.pause) await this.takeText();
       this.go(event.shiftKey ? -1 : 1);
@@ -82,11 +109,9 @@ export class Search {
     let total = 0;
     try {
       const all = isEmpty ? [] : await this.ask();
-      const sum = (/** @type {"count" | "work" | "workTime" | "before"} */ name) => all.reduce((n, found) => n + found[name], 0);
-      total = sum("count");
-      const amount = all.some((found) => found.hasChosen) ? `${count(sum("before") + 1)} of ${count(total)}` : `${count(total)} ${total === 1 ? "match" : "matches"}`;
-      const work = sum("work") === 0 ? "" : sum("work") === total ? ` · ${duration(sum("workTime"))} on the GPU` : ` · ${plural(sum("work"), "GPU event")}, ${duration(sum("workTime"))}`;
-      if (!isEmpty) words = total > 0 ? [amount + work] : ["No match ", this.otherwise()];
+      total = sumOf(all, "count");
+      const amount = all.some((found) => found.hasChosen) ? `${count(sumOf(all, "before") + 1)} of ${count(total)}` : `${count(total)} ${total === 1 ? "match" : "matches"}`;
+      if (!isEmpty) words = total > 0 ? [[amount + this.scope(), ...timesOf(all)].join(" · ")] : ["No match ", this.otherwise()];
     } catch (error) {
       words = [/** @type {Error} */ (error).message];
     }

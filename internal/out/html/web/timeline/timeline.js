@@ -126,7 +126,7 @@ export class Timeline extends EventTarget {
   layOut() {
     let y = 0;
     for (const track of this.tracks) {
-      track.layOut(y, this.tracks.length, this.toggled);
+      track.layOut(y, this.tracks, this.toggled);
       y = track.bottom;
     }
     this.content.style.height = `${headerHeight + y + 2}px`;

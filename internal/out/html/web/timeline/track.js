@@ -6,14 +6,16 @@
 export const rowHeight = 17;
 export const titleHeight = 24;
 const laneGap = 4;
-const fewTracks = 3;
-const [useful, essential] = [1, 2];
+const fewRanks = 3;
+/** A folded track has the first row of a useful lane if few ranks are stacked, that of an essential one always, and all rows of a whole one. */
+const [useful, essential, whole] = [1, 2, 3];
 
 export class Track {
   /** @type {Map<number, Bar[]>} by row */ bars = new Map();
   /** @type {import("./source.js").Link[]} */ links = [];
   /** @type {Lane[]} */ lanes = [];
   /** @type {Track | null} the recorded track that a base or a prediction is aligned with */ leader = null;
+  /** @type {"" | "base" | "predicted"} */ run = "";
   rank = 0;
   title = "";
   y = 0;
@@ -48,19 +50,20 @@ export class Track {
   /**
    * Places its lanes from a height down. With other tracks to make room for, it starts folded, and has only its weightier lanes.
    * @param {number} y
-   * @param {number} tracks how many there are
+   * @param {Track[]} tracks
    * @param {Set<string>} toggled the keys of the tracks and lanes that are not as they were at first
    */
   layOut(y, tracks, toggled) {
     this.y = y;
-    this.folded = tracks > 1 !== toggled.has(this.key);
+    this.folded = tracks.length > 1 !== toggled.has(this.key);
     y += titleHeight;
+    const leastWeight = tracks.filter((track) => !track.leader).length > fewRanks ? essential : useful;
     let first = 0;
     this.lanes = this.head.lanes.map(({ label, rows, folded, weight }, i) => {
       const key = `${this.key}.${i}`;
-      const isFoldedAtFirst = folded || (this.folded && weight < essential);
+      const isFoldedAtFirst = folded || (this.folded && weight < whole);
       const lane = { label, first, rows, y, key, folded: rows > 1 && isFoldedAtFirst !== toggled.has(key), shown: 0 };
-      if (!this.folded || weight >= (tracks > fewTracks ? essential : useful)) lane.shown = lane.folded ? 1 : rows;
+      if (!this.folded || weight >= leastWeight) lane.shown = lane.folded ? 1 : rows;
       y += lane.shown && lane.shown * rowHeight + laneGap;
       first += rows;
       return lane;

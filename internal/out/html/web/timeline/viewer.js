@@ -15,7 +15,7 @@ const mostRanks = 64;
  * @param {number[]} present
  */
 function parseRanks(text, present) {
-  const ranks = text.replace(/\s*[-–]\s*/g, "-").split(/[\s,_]+/).filter(Boolean).flatMap((part) => {
+  const ranks = text.replace(/\s*[-–]\s*/g, "-").split(/[\s,]+/).filter(Boolean).flatMap((part) => {
     const [, first, last = first] = part.match(/^(\d+)(?:-(\d+))?$/) ?? [];
     if (first === undefined && part !== "all") throw new Error(`Give ranks as in 0,4-7, not "${part}".`);
     const found = present.filter((rank) => part === "all" || (rank >= Number(first) && rank <= Number(last)));
@@ -53,6 +53,7 @@ export class Viewer {
     this.stepField.addEventListener("change", () => timeline.showStep(Number(this.stepField.value)));
     timeline.addEventListener("view", () => (this.stepField.value = String(timeline.stepInView())));
     timeline.addEventListener("tracks", () => this.listSteps());
+    search.scope = () => (this.ranks.length < this.present.length ? ` in ${this.ranks.length} of ${this.present.length} ranks` : "");
     search.otherwise = () => (this.ranks.length < this.present.length ? textButton("Look in the other ranks", () => timeline.attempt(() => this.locate())) : "");
   }
 
@@ -88,7 +89,7 @@ export class Viewer {
     const [source, name] = [new ServedSource(which), key + (which.change ?? "")];
     const track = this.known.get(name) ?? new Track(key, source, await source.head());
     this.known.set(name, track);
-    return Object.assign(track, { rank, title: [track.head.title, role].filter(Boolean).join(", ") });
+    return Object.assign(track, { rank, run: which.base ? "base" : which.change ? "predicted" : "", title: [track.head.title, role].filter(Boolean).join(", ") });
   }
 
   /**
@@ -137,8 +138,9 @@ export class Viewer {
     this.ranksField.value = this.ranks.join();
     timeline.remember("ranks", this.ranks.join("_"));
     timeline.say(note);
+    const hadView = timeline.tracks.length > 0;
     timeline.setTracks(tracks);
-    if (timeline.to <= timeline.home[0] || timeline.from >= timeline.home[1]) this.showStep(timeline.alignedAt);
+    if (hadView && (timeline.to <= timeline.home[0] || timeline.from >= timeline.home[1])) this.showStep(timeline.alignedAt);
   }
 
   /** @param {string} change "" removes the prediction */
@@ -176,7 +178,8 @@ export class Viewer {
     /** @type {{label: string, ranks: number[] | null, step: number | null, finds: boolean} | Error | null} */
     const answer = key ? await ask("target", { target: key }).catch((error) => error) : null;
     const target = answer instanceof Error ? null : answer;
-    await this.stack(hasView || !target ? parseRanks(timeline.setting("ranks"), this.present) : (target.ranks ?? []));
+    const inURL = timeline.setting("ranks").split("_").map((rank) => parseInt(rank)).filter((rank) => this.present.includes(rank));
+    await this.stack(hasView || !target ? inURL : (target.ranks ?? []));
     if (answer instanceof Error) timeline.say(answer.message);
     await timeline.restore(() => this.showStep(target?.step ?? this.served.opening[0]?.step));
     await search.set(target?.finds ? { target: key } : { text: text || undefined }, target?.finds ? target.label : "");
