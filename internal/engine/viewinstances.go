@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/breakdown"
+	"github.com/kinetrace/kinetrace/internal/analysis/kernels"
 	"github.com/kinetrace/kinetrace/internal/analysis/ops"
 	"github.com/kinetrace/kinetrace/internal/analysis/roofline"
 	"github.com/kinetrace/kinetrace/internal/analysis/timeline"
@@ -115,13 +116,15 @@ func Replayed() Instances {
 
 // ExpertWork is the work of a mixture's experts.
 func ExpertWork() Instances {
-	return func(t *Timeline) timeline.Filter {
-		work := slices.Sorted(slices.Values(comm.ExpertWork(t.x)))
-		return timeline.Filter{Work: func(id index.WorkID) bool {
-			_, found := slices.BinarySearch(work, id)
-			return found
-		}}
-	}
+	return func(t *Timeline) timeline.Filter { return workAmong(comm.ExpertWork(t.x)) }
+}
+
+func workAmong(work []index.WorkID) timeline.Filter {
+	work = slices.Sorted(slices.Values(work))
+	return timeline.Filter{Work: func(id index.WorkID) bool {
+		_, found := slices.BinarySearch(work, id)
+		return found
+	}}
 }
 
 // Copies are those in a direction, to or from a sort of host memory, as breakdown names them.
@@ -148,7 +151,7 @@ func InUnit(name string) Instances {
 		}
 		return t.outermostOps(func(id index.NodeID) (isIn bool) {
 			start := t.x.Nodes[id].Start
-			found.Divide(interval.Interval{Start: start, End: start + 1}, func(_ interval.Interval, unit int) { isIn = unit == wanted })
+			found.Divide(interval.Interval{Start: start, End: start + 1}, func(part interval.Interval, unit int) { isIn = isIn || part.Length() > 0 && unit == wanted })
 			return isIn
 		})
 	}
@@ -172,9 +175,14 @@ func FirstFound(choices ...Instances) Instances {
 	}
 }
 
-// Runs are the kernels that run back to back with these names, among all work or among what graphs replay.
-func Runs(names []string, inGraphs bool) Instances {
-	return func(t *Timeline) timeline.Filter { return t.Runs(names, inGraphs) }
+// Sequence is the candidate for fusion whose kernels have these names.
+func Sequence(names []string) Instances {
+	return func(t *Timeline) timeline.Filter { return workAmong(kernels.Repeats(t.x, t.options.Steps, names)) }
+}
+
+// ReplayedRuns are the kernels that graphs replay back to back with these names.
+func ReplayedRuns(names []string) Instances {
+	return func(t *Timeline) timeline.Filter { return t.ReplayedRuns(names) }
 }
 
 // Charged is what the ops command charges to a row.
@@ -204,29 +212,23 @@ func Modelled(test func(*roofline.Model) bool) Instances {
 
 // Transfers are the copies that leave a device.
 func Transfers() Instances {
-	return func(t *Timeline) timeline.Filter { return timeline.Filter{Work: t.isTransfer} }
-}
-
-func (t *Timeline) isTransfer(id index.WorkID) bool {
-	return t.x.Work[id].Class == index.Memcpy && t.x.Copy(id).Direction != event.DeviceToDevice
-}
-
-// Unmodelled is the compute without a model that has a name, or whose op has. With "", it is all of that.
-func Unmodelled(name string) Instances {
 	return func(t *Timeline) timeline.Filter {
-		a, named := t.roofline(), EventsNamed(name)(t)
-		switch {
-		case a.OnCPU && name == "":
-			return timeline.Named(t.x, func(op string) bool {
-				return slices.ContainsFunc(a.Unmodelled, func(u roofline.Unmodelled) bool { return u.Name == op })
-			})
-		case a.OnCPU:
-			return named
-		}
 		return timeline.Filter{Work: func(id index.WorkID) bool {
-			from := t.x.Origin(id)
-			return a.Of(id) == nil && t.x.Work[id].Class != index.Communication && !t.isTransfer(id) && (name == "" || named.Work(id) || from.In.Name(from.Op) == name)
+			return t.x.Work[id].Class == index.Memcpy && t.x.Copy(id).Direction != event.DeviceToDevice
 		}}
+	}
+}
+
+// Unmodelled is the work without a model whose row passes a test. Without a device, it is the ops that have such a row.
+func Unmodelled(test func(roofline.Unmodelled) bool) Instances {
+	return func(t *Timeline) timeline.Filter {
+		a := t.roofline()
+		if a.OnCPU {
+			return timeline.Named(t.x, func(op string) bool {
+				return slices.ContainsFunc(a.Unmodelled, func(u roofline.Unmodelled) bool { return u.Name == op && test(u) })
+			})
+		}
+		return timeline.Filter{Work: func(id index.WorkID) bool { return a.UnmodelledOf(id) != nil && test(*a.UnmodelledOf(id)) }}
 	}
 }
 

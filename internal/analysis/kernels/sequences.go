@@ -153,9 +153,33 @@ func takeBest(patterns []pattern, taken []bool) (best pattern) {
 	return best
 }
 
-// findSequences returns the candidates for fusion. Any other work ends a run of them.
+// findSequences returns the candidates for fusion.
 func findSequences(x *index.Index, chosen *index.StepChoice, work []index.WorkID) []Sequence {
-	runs := []index.WorkID{index.NoWork}
+	var sequences []Sequence
+	runs, patterns := fusiblePatterns(x, chosen, work)
+	for _, p := range patterns {
+		sequences = append(sequences, measure(x, runs, p))
+	}
+	return detached(mergeSequences(sequences))
+}
+
+// Repeats returns the kernels of the candidate for fusion whose members have these names.
+func Repeats(x *index.Index, steps []int, names []string) (work []index.WorkID) {
+	chosen := x.ChooseSteps(steps)
+	runs, patterns := fusiblePatterns(x, &chosen, byStream(x))
+	for _, p := range patterns {
+		if slices.EqualFunc(runs[p.starts[0]:][:p.length], names, func(id index.WorkID, name string) bool { return x.WorkEvent(id).Name() == name }) {
+			for _, start := range p.starts {
+				work = append(work, runs[start:][:p.length]...)
+			}
+		}
+	}
+	return work
+}
+
+// fusiblePatterns returns what repeats in the runs of fusible kernels. Any other work ends a run.
+func fusiblePatterns(x *index.Index, chosen *index.StepChoice, work []index.WorkID) (runs []index.WorkID, patterns []pattern) {
+	runs = []index.WorkID{index.NoWork}
 	for _, id := range work {
 		if id != index.NoWork && chosen.Has(x.Work[id].Step) && fusible(x.Work[id].Class) && x.IsKernel(id) {
 			runs = append(runs, id)
@@ -163,11 +187,7 @@ func findSequences(x *index.Index, chosen *index.StepChoice, work []index.WorkID
 			runs = append(runs, index.NoWork)
 		}
 	}
-	var sequences []Sequence
-	for _, p := range takePatterns(findPatterns(namesOf(x, runs)), len(runs), mostSequences) {
-		sequences = append(sequences, measure(x, runs, p))
-	}
-	return detached(mergeSequences(sequences))
+	return runs, takePatterns(findPatterns(namesOf(x, runs)), len(runs), mostSequences)
 }
 
 // takePatterns returns the best patterns, up to limit, so that none of the calls is in two.

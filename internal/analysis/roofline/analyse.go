@@ -75,6 +75,7 @@ type Step struct {
 type Analysis struct {
 	Summary
 	shapeOfWork []int32 // one more than the position in Shapes
+	gapOfWork   []int32 // likewise in Unmodelled
 }
 
 // Of returns the shape of the op that a piece of work belongs to, with the
@@ -86,13 +87,21 @@ func (a *Analysis) Of(id index.WorkID) *Shape {
 	return &a.Shapes[a.shapeOfWork[id]-1]
 }
 
+// UnmodelledOf returns the row that counts a piece of work without a model, or nil.
+func (a *Analysis) UnmodelledOf(id index.WorkID) *Unmodelled {
+	if a.gapOfWork[id] == 0 {
+		return nil
+	}
+	return &a.Unmodelled[a.gapOfWork[id]-1]
+}
+
 // Summarise is Analyse for those who need only the totals.
 func Summarise(x *index.Index, options Options) Summary { return Analyse(x, options).Summary }
 
 // Analyse models a trace's device work, or its host ops if it has none.
 func Analyse(x *index.Index, options Options) *Analysis {
 	b := &builder{
-		x: x, options: options, choice: x.ChooseSteps(options.Steps), Analysis: &Analysis{shapeOfWork: make([]int32, len(x.Work))},
+		x: x, options: options, choice: x.ChooseSteps(options.Steps), Analysis: &Analysis{shapeOfWork: make([]int32, len(x.Work)), gapOfWork: make([]int32, len(x.Work))},
 		resolvers: map[*index.Index]*resolver{}, peaks: map[int64]peaks{}, lateCosts: map[lateKey]*costed{}, elsewhere: map[index.OpCall]int64{},
 	}
 	b.WholeTrace, b.Chosen = x.StepSource == index.WholeTrace, b.choice.StepCount
@@ -153,6 +162,7 @@ type call struct {
 	longest           index.WorkID
 	units             arithmetic
 	shape             int32          // as in shapeOfWork
+	unmodelled        int32          // as in gapOfWork
 	work              []index.WorkID // if its model is late
 }
 
@@ -195,7 +205,7 @@ func (b *builder) addDeviceWork() {
 	}
 	for i, position := range callOfWork {
 		if position != none {
-			b.shapeOfWork[i] = calls.Rows[position].shape
+			b.shapeOfWork[i], b.gapOfWork[i] = calls.Rows[position].shape, calls.Rows[position].unmodelled
 		}
 		switch w := &b.x.Work[i]; {
 		case w.Step == index.NoStep || b.shapeOfWork[i] != 0:
@@ -253,7 +263,7 @@ func (b *builder) resolve(id index.WorkID) (index.OpCall, *resolver, *costed) {
 		} else if w.Launch == index.NoNode && len(b.x.Nodes) > 0 {
 			gap = NoLaunch
 		}
-		b.addUnmodelledWork(Unmodelled{Name: kernel, Gap: gap}, 1, w.Length(), w.Step)
+		b.gapOfWork[id] = b.addUnmodelledWork(Unmodelled{Name: kernel, Gap: gap}, 1, w.Length(), w.Step)
 		return key, nil, nil
 	}
 	r := b.resolver(key.In)
@@ -261,9 +271,9 @@ func (b *builder) resolve(id index.WorkID) (index.OpCall, *resolver, *costed) {
 	key.Op, c = r.owner(key.Op, kernel)
 	switch {
 	case c == nil:
-		b.addUnmodelledWork(Unmodelled{Name: key.In.Name(key.Op), Gap: NoFormula}, 1, w.Length(), w.Step)
+		b.gapOfWork[id] = b.addUnmodelledWork(Unmodelled{Name: key.In.Name(key.Op), Gap: NoFormula}, 1, w.Length(), w.Step)
 	case c.gap != "":
-		b.addUnmodelledWork(Unmodelled{Name: c.name, Gap: c.gap, Missing: c.missing}, 1, w.Length(), w.Step)
+		b.gapOfWork[id] = b.addUnmodelledWork(Unmodelled{Name: c.name, Gap: c.gap, Missing: c.missing}, 1, w.Length(), w.Step)
 		c = nil
 	}
 	return key, r, c
@@ -304,7 +314,7 @@ func (b *builder) addCall(c *call) {
 		gap.Gap, gap.Missing = MissingSizes, doubted
 	}
 	if gap.Gap != "" {
-		b.addUnmodelledWork(gap, c.kernels, c.time, w.Step)
+		c.unmodelled = b.addUnmodelledWork(gap, c.kernels, c.time, w.Step)
 		return
 	}
 	c.shape = 1 + int32(b.addShape(&Shape{m, 1, c.kernels, c.time, b.x.WorkEvent(c.longest).Name()}, w.Step))
@@ -335,11 +345,13 @@ func (b *builder) addShape(one *Shape, step index.StepID) int {
 	return position
 }
 
-func (b *builder) addUnmodelledWork(key Unmodelled, events, time int64, step index.StepID) {
+// addUnmodelledWork returns what gapOfWork is to have.
+func (b *builder) addUnmodelledWork(key Unmodelled, events, time int64, step index.StepID) int32 {
 	b.addUnmodelled(key, events, time)
 	if step != index.NoStep {
 		b.Steps[step].Compute += time
 	}
+	return int32(b.unmodelled.Position(key, key)) + 1
 }
 
 func (b *builder) addUnmodelled(key Unmodelled, events, time int64) {

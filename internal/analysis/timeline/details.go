@@ -96,7 +96,7 @@ func (l *Layout) describeWork(d *Details, id index.WorkID) {
 	if in, anchor := x.Anchor(id); anchor != index.NoNode {
 		l.describeOrigin(d, in, anchor, label == nil || label.Module == "")
 	}
-	if waits := depgraph.Of(x).Dependencies(id); waits.Delay == depgraph.StreamWait && waits.Last.Work != index.NoWork && l.options.Prediction == nil {
+	if waits := depgraph.Of(x).Dependencies(id); w.OnTimeline && waits.Delay == depgraph.StreamWait && waits.Last.Work != index.NoWork && l.options.Prediction == nil {
 		heading := map[bool]string{false: "Waited for", true: "Seems to wait for"}[waits.Last.Inferred]
 		d.point(heading, x.WorkEvent(waits.Last.Work).Name(), l.PlaceOfWork(waits.Last.Work), true)
 	}

@@ -52,7 +52,9 @@ func (l *Layout) Label(p Place) Label {
 	case holdsNodes:
 		label.Sort = sortOf(l.x, l.Node(p))
 	case holdsWork:
-		label.Sort = string(depgraph.CauseOf(l.x.Work[l.Work(p)].Class))
+		if w := &l.x.Work[l.Work(p)]; w.OnTimeline {
+			label.Sort = string(depgraph.CauseOf(w.Class))
+		}
 	}
 	return label
 }

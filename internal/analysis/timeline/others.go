@@ -19,7 +19,7 @@ func (l *Layout) otherLanes() (lanes []*Lane) {
 		drawn[x.EventIndex(index.NodeID(id))] = true
 	}
 	for id := range x.Work {
-		drawn[x.WorkEventIndex(index.WorkID(id))] = x.Work[id].OnTimeline
+		drawn[x.WorkEventIndex(index.WorkID(id))] = true
 	}
 	type key struct {
 		lane     int
@@ -58,7 +58,24 @@ func (l *Layout) otherLanes() (lanes []*Lane) {
 			lanes[i].Rows = stack(lanes[i].Rows, holdsEvents, o.Interval, o.position)
 		}
 	}
+	lanes = append(lanes, l.waitLanes()...)
 	slices.SortStableFunc(lanes, func(a, b *Lane) int { return cmp.Compare(a.Label, b.Label) })
+	return lanes
+}
+
+// waitLanes has the work that keeps no device busy, as a stream's waits do, if it has a time.
+func (l *Layout) waitLanes() (lanes []*Lane) {
+	byLabel := map[string]*Lane{}
+	for id := range index.WorkID(len(l.x.Work)) {
+		if w := &l.x.Work[id]; !w.OnTimeline && l.x.Trace.HasTime(l.x.WorkEvent(id)) {
+			label := fmt.Sprintf("%s stream %d waits", l.deviceLabel(w.Device), w.Stream)
+			if byLabel[label] == nil {
+				byLabel[label] = &Lane{Label: label, Kind: Others}
+				lanes = append(lanes, byLabel[label])
+			}
+			byLabel[label].Rows = stack(byLabel[label].Rows, holdsWork, w.Interval, int32(id))
+		}
+	}
 	return lanes
 }
 

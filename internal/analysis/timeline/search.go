@@ -151,14 +151,13 @@ func (m *Matches) Around(c Cursor) (before int, previous, next Place) {
 	return before, previous, next
 }
 
-// Runs returns the filter for the runs of work, back to back on a stream and within a step, that have
-// these names. With inGraphs, it passes over all but the kernels that graphs replay.
-func (l *Layout) Runs(names []string, inGraphs bool) Filter {
+// ReplayedRuns returns the filter for the runs of replayed kernels, on a stream and within a step, that have these names.
+func (l *Layout) ReplayedRuns(names []string) Filter {
 	x, picked := l.x, make([]bool, len(l.x.Work))
 	for _, device := range x.Devices {
 		streams := map[int64][]index.WorkID{}
 		for _, id := range device.Work {
-			if !inGraphs || x.Work[id].Replayed && x.IsKernel(id) {
+			if x.Work[id].Replayed && x.IsKernel(id) {
 				streams[x.Work[id].Stream] = append(streams[x.Work[id].Stream], id)
 			}
 		}

@@ -61,7 +61,7 @@ func TestEveryRowAndFindingLeadsToItsInstances(t *testing.T) {
 		request.Ranks = []int{1, 5}
 		checkLinks(serve(t, request))
 	})
-	for _, name := range []string{"traces/h100-bert.json.gz", "traces/torch-compile.json.gz", "traces/vllm-cuda-graphs.json.gz", "jobs/1f1b-slow-stage2"} {
+	for _, name := range []string{"traces/h100-bert.json.gz", "traces/torch-compile.json.gz", "traces/mtia-inference.json.gz", "traces/resnet-ddp-nccl.json.gz", "jobs/fsdp-slow-rank1", "traces/vllm-cuda-graphs.json.gz", "jobs/1f1b-slow-stage2"} {
 		t.Run(name, func(t *testing.T) { checkLinks(serve(t, of(testenv.Shared(t, name)))) })
 	}
 }

@@ -168,7 +168,7 @@ func (r row) ofBreakdown() engine.Instances {
 	case r.text("unit") != "":
 		return engine.InUnit(r.text("unit"))
 	case r.table.Name == "scheduler":
-		return engine.InServerPart(r.text("part"))
+		return engine.FirstFound(engine.InServerPart(r.text("part")), steps(r.text("phase")))
 	case r.table.Name == "job":
 		return ofPart(r.text("part"))
 	}
@@ -179,7 +179,7 @@ func (r row) ofBreakdown() engine.Instances {
 func ofPart(part string) engine.Instances {
 	switch part {
 	case "window":
-		return nil
+		return engine.FirstFound(steps(""), engine.Stretches(timeline.Path, func(timeline.Label) bool { return true }))
 	case "compute", "communication", "memcpy":
 		return engine.WorkOfKind(part)
 	case "exposed_comm":
@@ -197,7 +197,12 @@ func (r row) ofPhase() engine.Instances {
 	if _, isOneStep := r.number("step"); phase == "" || isOneStep {
 		return nil
 	}
-	return engine.Stretches(timeline.Steps, func(l timeline.Label) bool { return strings.Contains(l.Name, " "+phase+" ") })
+	return steps(phase)
+}
+
+// steps returns those of a phase, or all for "".
+func steps(phase string) engine.Instances {
+	return engine.Stretches(timeline.Steps, func(l timeline.Label) bool { return strings.Contains(l.Name, " "+phase) })
 }
 
 func (r row) ofPath() engine.Instances {
@@ -257,21 +262,21 @@ func (r row) ofOps() engine.Instances {
 }
 
 func (r row) ofKernels() engine.Instances {
-	members, number := "sequence_kernels", "sequence"
-	switch r.table.Name {
-	case "classes":
-		return engine.WorkOfClass(r.text("class"))
-	case "layers":
-		members, number = "layer_kernels", "pattern"
-		fallthrough
-	case "sequences":
-		var names []string
+	names := func(members, number string) (names []string) {
 		for _, member := range r.siblings(members) {
 			if member.cell(number) == r.cell(number) {
 				names = append(names, member.text("name"))
 			}
 		}
-		return engine.Runs(names, number == "pattern")
+		return names
+	}
+	switch r.table.Name {
+	case "classes":
+		return engine.WorkOfClass(r.text("class"))
+	case "layers":
+		return engine.ReplayedRuns(names("layer_kernels", "pattern"))
+	case "sequences":
+		return engine.Sequence(names("sequence_kernels", "sequence"))
 	}
 	return engine.WorkNamed(r.text("name"))
 }
@@ -279,13 +284,15 @@ func (r row) ofKernels() engine.Instances {
 func (r row) ofRoofline() engine.Instances {
 	switch r.table.Name {
 	case "unmodelled":
-		return engine.Unmodelled(r.text("name"))
+		return engine.Unmodelled(func(u roofline.Unmodelled) bool {
+			return u.Name == r.text("name") && string(u.Gap) == r.text("reason") && u.Missing == r.text("missing")
+		})
 	case "triton":
 		return engine.WorkNamed(r.text("name"))
 	}
 	switch r.text("family") {
 	case "unmodelled":
-		return engine.Unmodelled("")
+		return engine.Unmodelled(func(roofline.Unmodelled) bool { return true })
 	case "communication":
 		return engine.WorkOfKind("communication")
 	case "transfers":
