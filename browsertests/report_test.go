@@ -189,17 +189,16 @@ func TestOneGPUWithBase(t *testing.T) {
 	path := writeTrace(t, filepath.Join(dir, "new.json"), event{"traceEvents": madeUpSteps("", true)})
 	base := writeTrace(t, filepath.Join(dir, "base.json"), event{"traceEvents": madeUpSteps("old_", true)})
 	inBothForms(t, []string{path, "--base", base}, func(p tab) {
-		const kernels = `[id="kernels.kernels"] `
 		p.goTo("kernels")
-		p.expect(kernels+"tbody tr:first-child", "kernel11")
-		p.expect(kernels+"tbody tr:first-child", "360 µs") // three calls of 120
-		p.press(kernels+"input", "KERNEL1")
-		p.click(kernels + "th button")
+		p.expect(kernelTable+"tbody tr:first-child", "kernel11")
+		p.expect(kernelTable+"tbody tr:first-child", "360 µs") // three calls of 120
+		p.press(kernelTable+"input", "KERNEL1")
+		p.click(kernelTable + "th button")
 		p.reload("sort=name")
-		if got, want := p.texts(kernels+"td:first-child"), []string{"kernel1", "kernel10", "kernel11"}; !slices.Equal(got, want) {
+		if got, want := p.firstCells(kernelTable), []string{"kernel1", "kernel10", "kernel11"}; !slices.Equal(got, want) {
 			p.Errorf("searched, sorted and reloaded, the rows are %q, want %q", got, want)
 		}
-		p.press(kernels+"input", keyEnd+strings.Repeat(keyBackspace, len("KERNEL1")))
+		p.press(kernelTable+"input", keyEnd+strings.Repeat(keyBackspace, len("KERNEL1")))
 		p.tourHas("waterfall", "steps", "timeline", "icicle")
 	})
 }

@@ -31,6 +31,10 @@ func TestLaptopAndPhone(t *testing.T) {
 				if excess := eval[int](p, `document.documentElement.scrollWidth - innerWidth`); excess > 0 {
 					p.Errorf("%s is %d px too wide for %d px", section, excess, width)
 				}
+				cut := eval[[]string](p, `[...document.querySelectorAll("section .scroller")].filter(e => e.scrollWidth > e.clientWidth).map(e => e.closest(".block").id)`)
+				if len(cut) > 0 {
+					p.Errorf("at %d px, some columns of %q are out of sight", width, cut)
+				}
 				p.save(fmt.Sprintf("%s-%d.png", section, width))
 			}
 			p.click("header button")
