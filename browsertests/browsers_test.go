@@ -92,7 +92,7 @@ func (b *browser) connection(t *testing.T) *session {
 // Neither browser can look up a name, so neither reaches beyond this machine.
 func startChromium(driver string) (*session, error) {
 	args := []string{
-		"--headless", "--disable-gpu", "--disable-component-update", "--disable-quic", "--no-proxy-server",
+		"--headless", "--disable-gpu", "--hide-scrollbars", "--disable-component-update", "--disable-quic", "--no-proxy-server",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir=" + filepath.Join(scratch, "chromium"),
 	}
 	if os.Geteuid() == 0 {

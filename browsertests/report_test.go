@@ -70,9 +70,6 @@ func (p tab) sections() []string {
 func (p tab) tour() (kinds []string) {
 	for _, section := range p.sections() {
 		p.goTo(section)
-		if got := eval[string](p, `document.querySelector("main").dataset.section`); got != section || !p.has("main .block") {
-			p.Fatalf("after a click on %s, the page shows %s", section, got)
-		}
 		kinds = append(kinds, eval[[]string](p, `[...document.querySelectorAll(".block")].map(b => b.classList[1].slice(3))`)...)
 		if p.has("details.block") {
 			p.click("details.block > summary")

@@ -202,6 +202,9 @@ func (p tab) goTo(section string) {
 	p.Helper()
 	p.click(`nav a[href="#` + section + `"]`)
 	p.awaitPage()
+	if got := eval[string](p, `document.querySelector("main").dataset.section`); got != section {
+		p.Fatalf("after a click on %s, the page shows %s", section, got)
+	}
 }
 
 func (p tab) texts(selector string) []string {

@@ -35,7 +35,7 @@ var adviceFor = map[event.Recorder][]string{
 	},
 	event.TorchNPU: {
 		"ProfilerActivity.CUDA", "ProfilerActivity.NPU",
-		"NCCL's need", "HCCL's need",
+		"record NCCL's", "record HCCL's",
 		"torch.profiler.schedule", "torch_npu.profiler.schedule",
 		"Some sizes are not recorded. Profile with record_shapes=True; graph replays need --annotations or --capture.",
 		"Some sizes are not recorded. They need ProfilerLevel.Level1 and a recent CANN.",

@@ -148,7 +148,7 @@ func change(ours, theirs KernelUse) string {
 	case ours.Sizes != theirs.Sizes || ours.Calls != theirs.Calls:
 		return "more work, in other sizes"
 	case ours.Sizes == 0:
-		return "as many calls take longer (sizes are not recorded)"
+		return "slower calls, whose sizes are not recorded"
 	}
 	return "the same sizes run slower"
 }

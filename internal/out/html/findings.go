@@ -17,9 +17,6 @@ var charts = map[string][]string{
 	"uneven_ranks":    {"heatmap"},
 	"stage_imbalance": {"stages", "heatmap"},
 	"pipeline_bubble": {"stages"},
-	"fp32_matmul":     {"roofline.plot"},
-	"gemm_shape":      {"roofline.plot"},
-	"far_from_roof":   {"roofline.plot"},
 	"outlier_step":    {"steps"},
 	"memory_growth":   {"memory.curve"},
 }
@@ -48,7 +45,7 @@ type linkData struct {
 func (r *Report) addFindings(overview *section, sections []*section) {
 	rest := overview.Blocks
 	overview.Blocks, overview.warned = nil, nil
-	overview.introduce("", result{id: "summary", Report: &table.Report{Headlines: r.summary.Headlines[1:], Warnings: r.Warnings()}})
+	overview.introduce("", result{id: "summary", Report: &table.Report{Headlines: r.summary.Headlines[1:], Warnings: r.summary.Warnings}})
 	t := r.summary.Table("findings")
 	notes := t.Notes
 	// Ranking the levers takes a second reading of the traces, so it is left to its command.
@@ -69,7 +66,7 @@ func (r *Report) addFindings(overview *section, sections []*section) {
 		}
 		findings = append(findings, findingData{
 			Title: overview.clip(r.diagnosis.TitleOf(f)), Cost: table.NonZero(f.Cost), Share: table.If(f.Cost > 0, table.Share(f.Cost, f.Step)),
-			Evidence: overview.clip(f.Evidence), Advice: overview.clip(f.Advice), Command: overview.exact(f.Command), Related: overview.exact(f.Related),
+			Evidence: overview.clip(r.reword(f.Evidence)), Advice: overview.clip(r.reword(f.Advice)), Command: overview.exact(f.Command), Related: overview.exact(f.Related),
 			Links: links, Instances: instances,
 		})
 	}
@@ -80,9 +77,12 @@ func (r *Report) addFindings(overview *section, sections []*section) {
 
 // linksOf leads to the rows that a finding quotes, to its sites and to its charts.
 func (r *Report) linksOf(f diagnosis.Finding, sections []*section) []linkData {
-	links := []linkData{}
+	links, sites := []linkData{}, r.summary.id+".sites"
 	add := func(id string, rows ...table.Match) {
 		if link, found := linkTo(id, rows, sections); found {
+			if id == sites {
+				link.Label = "Where its time is spent"
+			}
 			links = append(links, link)
 		}
 	}
@@ -94,7 +94,7 @@ func (r *Report) linksOf(f diagnosis.Finding, sections []*section) []linkData {
 			}
 		}
 	}
-	add(r.summary.id+".sites", table.Match{"code": f.Code, "phase": table.NonZero(f.Phase)})
+	add(sites, table.Match{"code": f.Code, "phase": table.NonZero(f.Phase)})
 	pictures, isListed := charts[f.Code]
 	if !isListed {
 		pictures = []string{"step"}

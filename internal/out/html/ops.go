@@ -29,25 +29,6 @@ func opsResult(traces []pertrace.Result[engine.Summaries], view ops.View, limit 
 	return r, err
 }
 
-// listKernels has each row of the tree of modules lead to the kernels inside that module.
-func (s *section) listKernels(modules result) {
-	s.shownTables(modules, ops.ModuleKernelsTable)
-	tree, kernels := s.find("ops.modules"), s.find("ops."+ops.ModuleKernelsTable)
-	if tree == nil || kernels == nil {
-		return
-	}
-	data := tree.Data.(tableData)
-	data.Drill = &drillData{Label: "kernels", Section: s.ID, Block: kernels.ID}
-	for _, row := range data.kept {
-		path := ""
-		if row[tree.table.Index("gpu_total_us")] != int64(0) {
-			path = s.clip(row[tree.table.Index("module")].(string))
-		}
-		data.Drill.Paths = append(data.Drill.Paths, path)
-	}
-	tree.Data = data
-}
-
 // richestKey returns the key that shows most of what the trace recorded. A view
 // warns if no row has shapes, annotations or stacks, so the row that stands for
 // these rows must have what they had.

@@ -153,7 +153,7 @@ func (b budget) names(whole []string) []any {
 
 // path returns a path as a string or, if it is long, as its last parts and the whole.
 func (b budget) path(whole string) any {
-	const width = 56
+	const width = 40
 	whole = b.clip(whole)
 	short := whole
 	for len(short) > width && strings.Contains(short, "/") {

@@ -3,6 +3,7 @@ package html
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/breakdown"
@@ -24,10 +25,11 @@ import (
 
 // A Report is the results of every analysis of a job.
 type Report struct {
-	title   string
-	job     *engine.JobSummaries
-	tracks  []*track // drawn once they are filled
-	streams streams
+	title    string
+	job      *engine.JobSummaries
+	tracks   []*track // drawn once they are filled
+	streams  streams
+	warnings []table.Warning // that qualify the whole report, worded for torch.profiler
 
 	diagnosis   *diagnosis.Result
 	accounts    []breakdown.RankAccount // never empty
@@ -63,8 +65,11 @@ func diagnose(title string, job *engine.JobSummaries) (*Report, error) {
 		return nil, err
 	}
 	r := &Report{title: title, job: job, diagnosis: found, summary: resultOf("summary", "summary", found.Report()), graphs: resultOf("graphs", "kernels", &table.Report{})}
-	r.summary.Warnings = job.Relevant(r.summary.Warnings)
 	job.Graphs.AddTo(r.graphs.Report)
+	r.warnings = slices.Concat(job.Warnings, job.Relevant(r.summary.Warnings), r.graphs.Warnings)
+	r.summary.Warnings = r.warnings
+	r.summary.Reword(r.reword)
+	r.graphs.Reword(r.reword)
 	times := pertrace.WithSteps(breakdownsOf(job), func(s breakdown.Summary) index.StepSource { return s.StepSource })
 	r.accounts = subjects(breakdown.Merge(times))
 	r.tracks = chooseTracks(times, r.accounts, found.Stragglers)
@@ -110,6 +115,10 @@ func (r *Report) addTables(job *engine.JobSummaries) (err error) {
 	for _, part := range []result{r.path, r.stragglers, r.collectives} {
 		part.Warnings = job.Relevant(part.Warnings)
 	}
+	parts := []result{r.health, r.breakdown, r.path, r.stragglers, r.collectives, r.kernels, r.roofline, r.memory}
+	for _, part := range slices.AppendSeq(parts, maps.Values(r.ops)) {
+		part.Reword(r.reword)
+	}
 	return nil
 }
 
@@ -145,6 +154,9 @@ func (r *Report) compare(ctx context.Context, j *engine.Job) error {
 }
 
 // Warnings returns those that qualify the whole report.
-func (r *Report) Warnings() []table.Warning {
-	return slices.Concat(r.job.Warnings, r.summary.Warnings, r.graphs.Warnings)
+func (r *Report) Warnings() []table.Warning { return r.warnings }
+
+// reword fits advice to what recorded the job, as the commands do.
+func (r *Report) reword(sentence string) string {
+	return engine.AdviceFor(r.job.Traces[0].Meta.Recorder())(sentence)
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/kinetrace/kinetrace/internal/analysis/ops"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/base/version"
-	"github.com/kinetrace/kinetrace/internal/engine"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
@@ -46,7 +45,7 @@ func (r *Report) pendingSection(s *section) {
 }
 
 func (r *Report) overviewSection(s *section) {
-	s.warned = r.Warnings() // they come with the findings
+	s.warned = r.summary.Warnings // they come with the findings
 	s.stepsChart(r.accounts)
 	s.batchPlot(r.accounts)
 	s.introduce("Time breakdown", r.breakdown)
@@ -88,10 +87,10 @@ func (r *Report) ranksSection(s *section) {
 		s.foldedTables(r.stragglers, "ranks", "comm_kernels", "compute_kernels")
 	}
 	if len(r.collectives.Table("groups").Rows()) == 0 {
-		r.unrecorded(s, "There are no collectives", "NCCL's need ProfilerActivity.CUDA; their groups and sizes need ProfilerActivity.CPU too.")
+		r.unrecorded(s, "There are no collectives", "To record NCCL's, profile with ProfilerActivity.CUDA; their groups and sizes need ProfilerActivity.CPU too.")
 		return
 	}
-	s.introduce("Groups and bandwidth", r.collectives)
+	s.introduce("Groups and bandwidth, over all steps together", r.collectives)
 	s.tables(r.collectives, "parallelism", "groups", "held_up", "collectives", "experts")
 	if len(r.diagnosis.Stragglers.Totals) > 1 {
 		s.foldedTables(r.collectives, "clocks")
@@ -122,7 +121,7 @@ func (r *Report) opsSection(s *section) {
 	s.tables(byName, "ops")
 	for _, view := range []ops.View{ops.ByShape, ops.ByAnnotation, ops.BySource} {
 		if v := r.ops[view]; lacks(v) {
-			s.missing(v.Tables[0].Title, "Empty, because "+v.Warnings[len(v.Warnings)-1].Message+".")
+			s.missing(v.Tables[0].Title, "Nothing is listed, because "+v.Warnings[len(v.Warnings)-1].Message+".")
 		} else {
 			s.tables(v, v.Tables[0].Name)
 		}
@@ -131,13 +130,15 @@ func (r *Report) opsSection(s *section) {
 
 func (r *Report) kernelsSection(s *section) {
 	if !r.hasGPU() {
-		s.missing("There is no GPU work", "It is missing because "+index.WhyNoDeviceWork(r.job.Traces[0].Meta)+".")
+		s.missing("There is no GPU work", r.reword("Nothing is listed, because "+index.WhyNoDeviceWork(r.job.Traces[0].Meta)+"."))
 		return
 	}
 	s.introduce("", r.kernels)
 	s.icicle("kernels.icicle", "GPU time by class and kernel", kernelBoxes(r.kernelTimes))
 	s.tables(r.kernels, "kernels", "classes", "copies", "sequences", "layers")
 	s.foldedTables(r.kernels, "sequence_kernels", "layer_kernels")
+	s.drill("kernels.sequences", "kernels.sequence_kernels", "sequence")
+	s.drill("kernels.layers", "kernels.layer_kernels", "pattern")
 	s.foldedTables(r.graphs, "graph_match", "graphs")
 }
 
@@ -161,7 +162,8 @@ func (r *Report) moduleTree(s *section) {
 		s.icicle("ops.icicle", "CPU time by module", moduleBoxes(modules, "cpu_total_us"))
 	}
 	s.tables(view, "modules")
-	s.listKernels(view)
+	s.shownTables(view, ops.ModuleKernelsTable)
+	s.drill("ops.modules", "ops."+ops.ModuleKernelsTable, "module")
 }
 
 func (r *Report) rooflineSection(s *section) {
@@ -189,9 +191,7 @@ func (r *Report) memorySection(s *section) {
 // unrecorded says that a section is empty, and how to record its data. A cut or
 // trimmed file may have had that data, so it does not show how the job was profiled.
 func (r *Report) unrecorded(s *section, title, howToRecord string) {
-	if len(r.job.Traces) > 0 {
-		howToRecord = engine.AdviceFor(r.job.Traces[0].Meta.Recorder())(howToRecord)
-	}
+	howToRecord = r.reword(howToRecord)
 	sentences := []string{howToRecord}
 	for _, trace := range r.job.Traces {
 		if index.IsCutShort(trace.Meta) || index.HasLostEvents(trace.Meta) || trace.Meta.Trims > 0 {

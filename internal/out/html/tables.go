@@ -2,6 +2,7 @@ package html
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -39,12 +40,13 @@ type tableData struct {
 	kept [][]any // the table's own rows, one for each of Rows
 }
 
-// A drillData leads from each row to those rows of another table whose path lies within the row's.
+// A drillData leads from each row to its kernels: the rows of another table that have the
+// same key in a column, or a path beneath it.
 type drillData struct {
-	Label   string   `json:"label"`
 	Section string   `json:"section"`
 	Block   string   `json:"block"`
-	Paths   []string `json:"paths"` // "" for a row that leads nowhere
+	Column  string   `json:"column"`
+	Keys    []string `json:"keys"` // "" for a row that has no kernels
 }
 
 type columnData struct {
@@ -104,6 +106,29 @@ func (s *section) table(r result, t *table.Table, folded bool) {
 	}
 	b := s.add("table", id, t.Title, data, t.Notes...)
 	b.Folded, b.table = folded, t
+}
+
+// drill has the rows of one of the section's tables lead to their kernels in another. Both have the column.
+func (s *section) drill(from, to, column string) {
+	source, target := s.find(from), s.find(to)
+	if source == nil || target == nil {
+		return
+	}
+	keyOf := func(t *table.Table, row []any) string { return fmt.Sprint(row[t.Index(column)]) }
+	hasKernels := map[string]bool{}
+	for _, row := range target.Data.(tableData).kept {
+		for key := keyOf(target.table, row); key != "" && !hasKernels[key]; key = key[:max(0, strings.LastIndexByte(key, '/'))] {
+			hasKernels[key] = true
+		}
+	}
+	data := source.Data.(tableData)
+	data.Drill = &drillData{Section: s.ID, Block: to, Column: column, Keys: make([]string, len(data.kept))}
+	for i, row := range data.kept {
+		if key := keyOf(source.table, row); hasKernels[key] {
+			data.Drill.Keys[i] = s.clip(key)
+		}
+	}
+	source.Data = data
 }
 
 func (b budget) tableData(t *table.Table, unbuilt int) tableData {

@@ -18,7 +18,7 @@ import { disclosure, instancesLink, link, remember, setting } from "./view.js";
  * @property {number} top how many rows to show at first
  * @property {string[] | null} unseen for each row, text that is searched but not shown
  * @property {string} command prints the whole table
- * @property {{label: string, section: string, block: string, paths: string[]} | null} drill leads from each row to the rows of another table within its path
+ * @property {{section: string, block: string, column: string, keys: string[]} | null} drill leads from each row to its kernels in another table
  * @property {string[]} [instances] in the viewer, the key of each row's on the timeline
  */
 
@@ -78,6 +78,19 @@ function sumOf(rows, columns) {
 }
 
 /**
+ * Reads a choice such as "module:Net/Block": the rows that have that key in the column, or a path beneath it.
+ * @param {string} choice
+ * @param {Column[]} columns
+ */
+function scopeOf(choice, columns) {
+  const column = columns.findIndex((c) => choice.startsWith(`${c.name}:`));
+  if (column < 0) return null;
+  const key = choice.slice(columns[column].name.length + 1);
+  const keyOf = (/** @type {Cell} */ cell) => (Array.isArray(cell) ? fullName(cell) : String(cell));
+  return { label: `${headingOf(columns[column])} ${key}`, has: (/** @type {Row} */ row) => `${keyOf(row.cells[column])}/`.startsWith(`${key}/`) };
+}
+
+/**
  * @param {Table} table
  * @param {string} id
  */
@@ -87,7 +100,6 @@ export function tableBlock(table, id) {
   const tree = nest(table.rows, table.depths);
   const longest = columns.map((c, i) => (c.kind === "percent" ? 100 : table.rows.reduce((most, row) => Math.max(most, Number(row[i]) || 0), 0)));
   const texts = table.rows.map((cells, row) => folded([...cells.filter((_, i) => !(columns[i].kind in formats)).flat(), table.unseen?.[row]].join(" ")));
-  const pathColumn = columns.findIndex((c) => c.kind === "path");
   const marked = (setting(`${id}.mark`).match(/\d+/g) ?? []).map(Number);
   const body = el("tbody");
   const scope = el("p", { class: "scope" });
@@ -108,8 +120,8 @@ export function tableBlock(table, id) {
     const tds = cells.map((cell, i) => cellOf(cell, columns[i], longest[i], `${id}.whole.${index}.${i}`));
     if (depth > 0) tds[0].style.paddingLeft = `${0.6 + depth}em`;
     if (drill) {
-      const path = drill.paths[index];
-      tds.push(el("td", { class: "drill" }, path && link(`${drill.label} →`, drill.section, drill.block, { [`${drill.block}.within`]: path })));
+      const key = drill.keys[index];
+      tds.push(el("td", { class: "drill" }, key && link("kernels →", drill.section, drill.block, { [`${drill.block}.only`]: `${drill.column}:${key}` })));
     }
     if (hasInstances) {
       const key = table.instances?.[index];
@@ -118,36 +130,28 @@ export function tableBlock(table, id) {
     return el("tr", index < 0 ? { class: "sum" } : marked.includes(index) ? { class: "marked" } : {}, ...tds);
   }
 
-  /**
-   * @param {Row} row
-   * @param {string} path
-   */
-  function isWithin(row, path) {
-    return path === "" || `${fullName(/** @type {import("./format.js").Name} */ (row.cells[pathColumn] ?? ""))}/`.startsWith(`${path}/`);
-  }
-
   function draw() {
     const sort = setting(`${id}.sort`);
     const direction = sort.startsWith("-") ? -1 : 1;
     const column = columns.findIndex((c) => c.name === sort.replace("-", ""));
-    const within = setting(`${id}.within`);
+    const only = scopeOf(setting(`${id}.only`), columns);
     const matches = matcher(search.value, texts);
-    const rows = select(tree, (row) => matches(row) && isWithin(row, within), { column, direction });
-    const isFiltered = search.value.trim() !== "" || within !== "";
+    const rows = select(tree, (row) => matches(row) && (only?.has(row) ?? true), { column, direction });
+    const isFiltered = search.value.trim() !== "" || only !== null;
     headers.forEach((th, i) => th.setAttribute("aria-sort", i !== column ? "none" : direction > 0 ? "ascending" : "descending"));
     body.replaceChildren(...rows.slice(0, shown).map(rowOf));
     const sum = isFiltered ? rows.length > 1 && !table.depths && sumOf(rows, columns) : shown >= rows.length && table.rest;
     if (sum) body.append(rowOf({ index: -1, cells: sum, depth: 0 }));
-    drawScope(within);
+    drawScope(only?.label);
     drawFooter(rows.length, isFiltered);
   }
 
-  /** @param {string} within */
-  function drawScope(within) {
+  /** @param {string | undefined} label */
+  function drawScope(label) {
     scope.replaceChildren();
-    if (within === "") return;
-    scope.append(`Within ${within} `, button("Show all", () => {
-      remember(`${id}.within`, "");
+    if (!label) return;
+    scope.append(`Only ${label} `, button("Show all", () => {
+      remember(`${id}.only`, "");
       draw();
       scroller.focus({ preventScroll: true });
     }));
