@@ -248,3 +248,23 @@ func (p tab) back() {
 	eval[any](p, `new Promise((done) => { addEventListener("popstate", () => done(), {once: true}); history.back() })`)
 	p.awaitFrames()
 }
+
+func TestFaultsOfAPageAreSeen(t *testing.T) {
+	inReport(t, model(t), func(p tab) {
+		for script, want := range map[string]string{
+			`setTimeout(() => document.querySelector("absent").click())`: "null",
+			`document.body.setAttribute("style", "color: red")`:          "style-src",
+		} {
+			eval[any](p, "%s", script)
+			var faults []string
+			if !p.eventually(func() bool {
+				for _, event := range p.session.takeEvents() {
+					faults = append(faults, p.faultIn(event))
+				}
+				return strings.Contains(strings.Join(faults, ""), want)
+			}) {
+				p.Errorf("%s gives the faults %q", script, faults)
+			}
+		}
+	})
+}

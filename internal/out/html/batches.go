@@ -57,7 +57,7 @@ func (s *section) batchPlot(accounts []breakdown.RankAccount) {
 		}
 		curves = append(curves, c)
 	}
-	if len(curves) > 0 {
+	if len(curves) > 1 || len(curves) == 1 && len(curves[0].Sizes) > 1 { // one point is no curve
 		s.add("batches", "batches", "Step time against batch size", curves, notes...)
 	}
 }

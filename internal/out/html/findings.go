@@ -112,10 +112,8 @@ func linkTo(id string, rows []table.Match, sections []*section) (linkData, bool)
 		if b == nil {
 			continue
 		}
-		link := linkData{Label: s.Title, Section: s.ID, Block: id}
-		if title, _, _ := strings.Cut(b.Title, ","); title != "" {
-			link.Label += ": " + title
-		}
+		title, _, _ := strings.Cut(b.Title, ",")
+		link := linkData{Label: s.Title + ": " + cmp.Or(title, "Summary"), Section: s.ID, Block: id}
 		for _, match := range rows {
 			found := b.table.Find(match)
 			if len(found) == 0 || slices.Max(found) >= len(b.Data.(tableData).Rows) {

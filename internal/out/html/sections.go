@@ -62,7 +62,7 @@ func (r *Report) overviewSection(s *section) {
 }
 
 func (r *Report) changeSection(s *section) {
-	s.introduce("", r.diff)
+	s.introduce("Against "+r.diff.command.Paths[0], r.diff)
 	s.waterfall(r.change.Comparison)
 	s.tables(r.diff, "phases", "parts", "ops", "changes", "worst", "differences")
 	s.foldedTables(r.diff, "ranks")
@@ -147,6 +147,7 @@ func (r *Report) modulesSection(s *section) {
 	if layers := r.ops[ops.ByLayer]; !lacks(layers) {
 		s.tables(layers, "layers")
 	}
+	s.foldedTables(r.graphs, "graph_match")
 }
 
 func (r *Report) moduleTree(s *section) {
@@ -156,6 +157,7 @@ func (r *Report) moduleTree(s *section) {
 		return
 	}
 	s.introduce("", view)
+	s.introduce("", r.graphs)
 	if modules := view.Table("modules"); r.hasGPU() {
 		s.icicle("ops.icicle", "GPU time by module", moduleBoxes(modules, "gpu_total_us"))
 	} else {

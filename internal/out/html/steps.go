@@ -135,7 +135,7 @@ func (s *section) stepsChart(accounts []breakdown.RankAccount) {
 		notes = append(notes, fmt.Sprintf("There are %s, so each bar is the longest of %d in a row.", table.Plural(len(steps), "step"), group))
 	}
 	if slices.Max(data.Notes) != "" {
-		notes = append(notes, "* Cut short by the recording, or delayed by earlier work, which is not counted.")
+		notes = append(notes, "* Cut short by the recording, or first waited for earlier work. That wait is not counted.")
 	}
 	s.add("steps", "steps", "Step times"+meanOver(accounts), data, notes...)
 }

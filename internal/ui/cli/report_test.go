@@ -188,3 +188,10 @@ func TestCommandsOfAReportFromStandardInput(t *testing.T) {
 	}
 	checkCommands(t, page.String(), strings.NewReplacer(`"$TRACE"`, path))
 }
+
+func TestReportWordsAdviceForItsRecorder(t *testing.T) {
+	page := outputOf(t, "report", testenv.Shared(t, "formats/ascend.json.gz"), "-o", "-")
+	if found := regexp.MustCompile(`.{0,60}(ProfilerActivity.CUDA|reduce-overhead)`).FindString(page); found != "" || !strings.Contains(page, "NPU graphs") {
+		t.Errorf("an Ascend trace gets the advice %q, or none on NPU graphs", found)
+	}
+}

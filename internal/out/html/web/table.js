@@ -26,7 +26,7 @@ import { disclosure, instancesLink, link, remember, setting } from "./view.js";
 const formats = { count, bytes, duration, percent, float: figure };
 const textKinds = ["text", "name", "path", "prose"];
 const fewRows = 8;
-const shortText = 24; // is never wrapped
+const shortText = 36; // is never wrapped
 const pageRows = 200;
 const narrow = 640;
 
