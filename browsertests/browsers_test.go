@@ -26,7 +26,14 @@ var (
 	onlyBrowser = flag.String("browser", "", "test only in the browser of this `name`: chromium or firefox")
 	scratch     string
 	atExit      []func() // run last to first
+	atExitMu    sync.Mutex
 )
+
+func onExit(action func()) {
+	atExitMu.Lock()
+	defer atExitMu.Unlock()
+	atExit = append(atExit, action)
+}
 
 func TestMain(m *testing.M) {
 	flag.DurationVar(&patience, "patience", patience, "give up on a page after this `time`")
@@ -127,7 +134,7 @@ func startSession(cmd *exec.Cmd, announcement string, capabilities object) (*ses
 	if err != nil {
 		return nil, err
 	}
-	atExit = append(atExit, func() { _ = stop() }) // it may have closed with the browser
+	onExit(func() { _ = stop() }) // an interrupted browser need not report success
 	s, err := connect("ws://127.0.0.1:" + port + "/session")
 	if err != nil {
 		return nil, err
@@ -135,7 +142,8 @@ func startSession(cmd *exec.Cmd, announcement string, capabilities object) (*ses
 	if err := s.call("session.new", object{"capabilities": object{"alwaysMatch": capabilities}}, nil); err != nil {
 		return nil, err
 	}
-	atExit = append(atExit, func() { _ = s.call("browser.close", object{}, nil) }) // it may hang up before it answers
+	// Chromium outlives its driver, unless the session ends first. The answer may be to hang up.
+	onExit(func() { _ = s.call("session.end", object{}, nil) })
 	if err := s.call("session.subscribe", object{"events": []string{"log.entryAdded", "network.beforeRequestSent"}}, nil); err != nil {
 		return nil, err
 	}

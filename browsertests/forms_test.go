@@ -62,7 +62,10 @@ func inBothForms(t *testing.T, args []string, test func(tab)) {
 func inBrowsers(t *testing.T, address string, test func(tab)) {
 	for _, b := range browsers {
 		if *onlyBrowser == "" || *onlyBrowser == b.name {
-			t.Run(b.name, func(t *testing.T) { test(openTab(t, b, address)) })
+			t.Run(b.name, func(t *testing.T) {
+				t.Parallel() // with the other browser only
+				test(openTab(t, b, address))
+			})
 		}
 	}
 }

@@ -6,7 +6,7 @@ import { icicleBlock } from "./icicle.js";
 import { batchesBlock, memoryBlock, stepsBlock } from "./plots.js";
 import { findingsBlock, headlinesBlock, missingBlock, partsBlock, warningsBlock } from "./prose.js";
 import { rooflineBlock } from "./roofline.js";
-import { holdAt } from "./scroll.js";
+import { holdAt, scrolledBy } from "./scroll.js";
 import { fetchPage, pendingBlock } from "./server.js";
 import { tableBlock } from "./table.js";
 import { timelineBlock } from "./timeline/block.js";
@@ -59,7 +59,7 @@ function draw() {
 }
 
 function redraw() {
-  const scrolled = scrollY;
+  const scrolled = scrolledBy();
   draw();
   holdAt(scrolled);
 }
@@ -100,7 +100,7 @@ function complete(given) {
   current = given.sections[page.sections.indexOf(current)];
   page = given;
   const timeline = main.querySelector("#step");
-  if (!timeline) return scrollY === 0 ? goTo(current.id, undefined) : redraw();
+  if (!timeline) return scrolledBy() === 0 ? goTo(current.id, undefined) : redraw();
   main.querySelector(".is-pending")?.replaceWith(...current.blocks.filter((block) => block.id !== timeline.id).map(blockOf));
 }
 

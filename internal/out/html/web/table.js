@@ -166,7 +166,7 @@ export function tableBlock(table, id) {
     if (isFiltered) sentences.push(`${plural(found, "row")} found.`);
     if (shown < found) sentences.push(`Showing ${count(shown)} of ${plural(found, "row")}.`);
     if (marked.length > 0) sentences.push("The finding's rows are marked.");
-    if (table.leftOut > 0) sentences.push(`This file leaves out ${plural(table.leftOut, "more row")}, which searching and sorting do not see.`);
+    if (table.leftOut > 0) sentences.push(`This page leaves out ${plural(table.leftOut, "more row")}, which searching and sorting do not see.`);
     footer.replaceChildren(el("span", { role: "status" }, sentences.join(" ")));
     if (shown >= found) return;
     footer.prepend(button("Show more", () => {

@@ -2,6 +2,7 @@
 // far it is scrolled in the entry of the browser's history.
 
 import { el } from "./dom.js";
+import { scrolledBy } from "./scroll.js";
 
 // Browsers limit how often the history may change, and a drag would pass that.
 const savingInterval = 150;
@@ -24,7 +25,7 @@ function fragment(name, values) {
 
 function save() {
   isUnsaved = false;
-  history.replaceState({ scrolled: scrollY }, "", fragment(section, settings));
+  history.replaceState({ scrolled: scrolledBy() }, "", fragment(section, settings));
 }
 
 function saveSoon() {
