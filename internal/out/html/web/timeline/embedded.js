@@ -39,7 +39,11 @@ async function unpack({ head, packed }) {
  * @param {string} text
  */
 function patternsOf(text) {
-  if (/^\/.+\/$/s.test(text)) return [new RegExp(text.slice(1, -1), "i")];
+  try {
+    if (/^\/.+\/$/s.test(text)) return [new RegExp(text.slice(1, -1), "i")];
+  } catch (cause) { // each browser has its own words for this
+    throw new Error(`${text} is not a valid regular expression.`, { cause });
+  }
   const words = text.match(/[\p{L}\p{N}_]+/gu);
   const exact = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
   return words && /[…<]/.test(text) ? [exact, new RegExp(words.join(".*"), "i")] : [exact];
