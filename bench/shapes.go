@@ -93,6 +93,11 @@ var shapes = []shape{
 			w.event("overhead", "Activity Buffer Request", -1, 0, ts+4, 2, "")
 		})
 	}},
+	{name: "many autograd threads", write: func(w *shapeWriter) {
+		w.loop(stepRounds, period, func(i, ts int) {
+			w.launch(ts, launch{thread: 1 + i%w.many(), op: "autograd::engine::evaluate_function: MmBackward0", kernel: "tile_gemm"})
+		})
+	}},
 	{name: "stacks 1,000 deep", write: func(w *shapeWriter) {
 		w.loop(stepRounds, period, func(i, ts int) {
 			for level := 0; i%stepRounds == 0 && level < 1000; level++ {
@@ -105,6 +110,10 @@ var shapes = []shape{
 	{name: "ever deeper ops", write: nested("cpu_op")},
 	{name: "ever deeper annotations", write: nested("user_annotation")},
 	{name: "ever deeper frames", write: nested("python_function")},
+	{name: "ever deeper ops of distinct names", write: func(w *shapeWriter) {
+		w.distinct = true
+		nested("cpu_op")(w)
+	}},
 	{name: "staggered ops", write: func(w *shapeWriter) {
 		w.oneStep(func(ts, rest int) { w.launch(ts, launch{opTime: ts + rest - period}) })
 	}},
