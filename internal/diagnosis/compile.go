@@ -57,5 +57,5 @@ func (p *pass) regionsIn(region index.NodeID) (n int) {
 
 // inGraph reports whether a segment runs a graph's ops, which one graph would run too.
 func (p *pass) inGraph(s *depgraph.Segment) bool {
-	return p.within(s, event.CompiledGraph) != index.NoNode || !p.Is(s.Op, event.CompiledRegion) && p.traits(s.Op)&event.GraphEntry == 0
+	return p.within(s, event.CompiledGraph) != index.NoNode || !p.Is(s.Op, event.CompiledRegion) && p.outermost(s.Op, event.GraphEntry) == index.NoNode
 }

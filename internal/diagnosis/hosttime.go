@@ -42,23 +42,47 @@ func claimSpans(thread index.ThreadID, spans interval.Set) []hostClaim {
 	return claims
 }
 
-// sought are the traits that slicesWith can be asked for.
-const sought = event.Compiling | event.GarbageCollection | event.AllocatorCall | event.DataFetch | event.CompiledRegion | event.OptimizerStep | event.CollectiveOp
+// soughtTraits are those that slicesWith, outermost and within can be asked for.
+var soughtTraits = [...]event.Traits{
+	event.Compiling, event.GarbageCollection, event.AllocatorCall, event.DataFetch, event.InProcessFetch,
+	event.CompiledRegion, event.CompiledGraph, event.GraphEntry, event.OptimizerStep, event.CollectiveOp,
+}
 
-func (p *pass) findSought() (found []index.NodeID) {
+func (p *pass) findSought() map[event.Traits][]index.NodeID {
+	found, all := map[event.Traits][]index.NodeID{}, event.Traits(0)
+	for _, trait := range soughtTraits {
+		found[trait], all = nil, all|trait
+	}
 	for id := range index.NodeID(len(p.Nodes)) {
-		if p.Event(id).Is(sought) {
-			found = append(found, id)
+		if !p.Event(id).Is(all) {
+			continue
+		}
+		for _, trait := range soughtTraits {
+			if outer := found[trait]; p.Is(id, trait) && (outer == nil || p.Nodes[outer[len(outer)-1]].Next <= id) {
+				found[trait] = append(outer, id)
+			}
 		}
 	}
 	return found
 }
 
-// slicesWith returns the outermost nodes that have one of the sought traits.
+// slicesWith returns the outermost nodes that have one sought trait, ascending.
+// They must not be changed.
 func (p *pass) slicesWith(trait event.Traits) []index.NodeID {
-	return slices.DeleteFunc(slices.Clone(p.sought), func(id index.NodeID) bool {
-		return !p.Is(id, trait) || p.traits(p.Nodes[id].Parent)&trait != 0
-	})
+	nodes, isSought := p.sought[trait]
+	if !isSought {
+		panic("diagnosis: a trait is missing from soughtTraits")
+	}
+	return nodes
+}
+
+// outermost returns the highest node with a sought trait, at or above id, or NoNode.
+func (p *pass) outermost(id index.NodeID, trait event.Traits) index.NodeID {
+	nodes := p.slicesWith(trait)
+	if later, _ := slices.BinarySearch(nodes, id+1); later > 0 && id < p.Nodes[nodes[later-1]].Next {
+		return nodes[later-1]
+	}
+	return index.NoNode
 }
 
 // threadTimes are times by thread. The autograd engine's are the main thread's.

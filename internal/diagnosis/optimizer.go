@@ -51,10 +51,10 @@ func optimizerAdvice(annotation string) string {
 }
 
 func (p *pass) claimOptimizer(annotation index.NodeID, share float64) claim {
-	if p.traits(annotation)&event.OptimizerStep == 0 || !p.hasDevices() {
+	step := p.outermost(annotation, event.OptimizerStep)
+	if step == index.NoNode || !p.hasDevices() {
 		return claim{}
 	}
-	step := p.outermost(annotation, event.OptimizerStep)
 	if p.remember(step, func() int { return p.tensorUpdates(step) }) < manyTensorOps {
 		return claim{}
 	}

@@ -17,13 +17,12 @@ type pass struct {
 	gpu   event.GPU
 	busy  interval.Set // when some device computed or copied
 
-	pauses      interval.Set   // of a trace without devices
-	sought      []index.NodeID // see slicesWith
-	fusions     []*fusion      // by WorkID
+	pauses      interval.Set                    // of a trace without devices
+	sought      map[event.Traits][]index.NodeID // see slicesWith
+	fusions     []*fusion                       // by WorkID
 	isQuantised bool
 
 	// These remember what was costly to work out.
-	inherited   []event.Traits       // by NodeID; see traits
 	answers     map[index.NodeID]int // see remember
 	isPlainFP32 func(index.WorkID) bool
 	widthOf     func(index.WorkID) event.ProductWidth
@@ -55,7 +54,7 @@ func analyseRoofs(x *index.Index, options Options, steps []int) *roofline.Analys
 func withoutSteps(x *index.Index, options Options) *pass {
 	p := &pass{
 		Index: x, graph: depgraph.Of(x), options: options, busy: make(interval.Set, 0, len(x.Work)),
-		inherited: make([]event.Traits, len(x.Nodes)), answers: map[index.NodeID]int{},
+		answers:     map[index.NodeID]int{},
 		isPlainFP32: byKernelName(x, namesPlainFP32), widthOf: byKernelName(x, event.ProductWidthOf),
 	}
 	for i := range x.Work {
@@ -141,32 +140,11 @@ func (p *pass) lacksLaunches() bool {
 	return 2*orphans > len(work)
 }
 
-// traits returns the traits of a node and of those above it.
-func (p *pass) traits(id index.NodeID) event.Traits {
-	const known = 1 << 63 // tells a node without traits from one not yet looked at
-	if id == index.NoNode {
-		return 0
-	}
-	if p.inherited[id] == 0 {
-		p.inherited[id] = known | p.Event(id).Traits() | p.traits(p.Nodes[id].Parent)
-	}
-	return p.inherited[id]
-}
-
-// outermost returns the highest node with a trait, at or above id, or NoNode.
-func (p *pass) outermost(id index.NodeID, trait event.Traits) index.NodeID {
-	found := index.NoNode
-	for ; p.traits(id)&trait != 0; id = p.Nodes[id].Parent {
-		found = id
-	}
-	return found
-}
-
 // within returns the outermost slice with a trait that a host segment lies in, or NoNode.
 func (p *pass) within(s *depgraph.Segment, trait event.Traits) index.NodeID {
 	for _, id := range [...]index.NodeID{s.Op, s.Annotation, s.Frame, s.Node} {
-		if p.traits(id)&trait != 0 {
-			return p.outermost(id, trait)
+		if found := p.outermost(id, trait); found != index.NoNode {
+			return found
 		}
 	}
 	return index.NoNode

@@ -123,7 +123,7 @@ func (p *pass) issuingOps() []index.NodeID {
 			launches[p.WorkEventIndex(index.WorkID(i))] = w.Launch
 		}
 	}
-	ops, issued := make([]index.NodeID, len(firsts)), p.slicesWith(event.CollectiveOp)
+	ops, issued := make([]index.NodeID, len(firsts)), slices.Clone(p.slicesWith(event.CollectiveOp))
 	issued = slices.DeleteFunc(issued, func(id index.NodeID) bool { return p.ChainThread(p.Nodes[id].Thread) != p.MainThread })
 	slices.SortFunc(issued, func(a, b index.NodeID) int { return cmp.Compare(p.Nodes[a].Start, p.Nodes[b].Start) })
 	for i, first := range firsts {

@@ -15,7 +15,7 @@ var blockingSync = rule{
 		lastLaunch, seen := p.lastKernelLaunch(), map[Place]bool{}
 		for _, block := range p.graph.Syncs() {
 			call := &p.Nodes[block.Node]
-			if f.change.SkippedWaits[block.Node] || !p.covers(p.StepAt(call.Start)) || p.traits(block.Node)&event.AllocatorCall != 0 {
+			if f.change.SkippedWaits[block.Node] || !p.covers(p.StepAt(call.Start)) || p.outermost(block.Node, event.AllocatorCall) != index.NoNode {
 				continue
 			}
 			if c := p.claimCall(block.Node); call.Start < lastLaunch || seen[c.Place] {

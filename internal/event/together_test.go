@@ -3,6 +3,7 @@ package event
 import (
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func TestTogetherRunsEachTaskOnceWithinItsCores(t *testing.T) {
@@ -29,4 +30,23 @@ func TestTogetherRunsEachTaskOnceWithinItsCores(t *testing.T) {
 			t.Errorf("%d cores: ran %d tasks of 9", cores, done.Load())
 		}
 	}
+}
+
+func TestAnIdleCoreJoinsANestedGroup(t *testing.T) {
+	trace := &Trace{cores: corePool{count: 2}}
+	nested, second := make(chan struct{}), make(chan struct{})
+	trace.Together(
+		func() {
+			// Both cores are taken when these are offered, and the first ends only after the second.
+			trace.Together(func() {
+				close(nested)
+				select {
+				case <-second:
+				case <-time.After(time.Minute):
+					t.Error("the second task never started")
+				}
+			}, func() { close(second) })
+		},
+		func() { <-nested },
+	)
 }

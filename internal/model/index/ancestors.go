@@ -109,6 +109,10 @@ func findJumps(x *Index) jumps {
 	return far
 }
 
+func (x *Index) rootOf(id NodeID) NodeID {
+	return x.Climb(id, func(id NodeID) bool { return x.Nodes[id].Parent == NoNode })
+}
+
 // CommonAncestor returns the innermost node that is at or above two nodes, or NoNode.
 func (x *Index) CommonAncestor(a, b NodeID) NodeID {
 	return x.Climb(min(a, b), func(id NodeID) bool { return x.Nodes[id].Next > max(a, b) })

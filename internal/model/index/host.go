@@ -93,7 +93,7 @@ func (x *Index) takeTurns(mainThread, backwardThread ThreadID, span interval.Int
 	c := x.cursorAt(backwardThread, Ops, span.Start)
 	root := c.next
 	if c.node != NoNode {
-		root = x.Climb(c.node, func(id NodeID) bool { return x.Nodes[id].Parent == NoNode })
+		root = x.rootOf(c.node)
 	}
 	t := span.Start
 	for ; root < c.end && x.Nodes[root].Start < span.End; root = x.Nodes[root].Next {

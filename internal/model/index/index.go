@@ -6,6 +6,7 @@
 package index
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"sync"
@@ -114,21 +115,24 @@ func (x *Index) measureExtent() {
 		}
 		x.Extent = interval.Interval{Start: min(x.Extent.Start, i.Start), End: max(x.Extent.End, i.End)}
 	}
-	for _, thread := range x.Threads {
-		for _, r := range thread.layers {
-			if r.first == r.end {
-				continue
-			}
-			// Nodes nest exactly, so the last root ends last.
-			include(x.Nodes[r.first].Interval)
-			for id := range x.Ancestry(r.end - 1) {
-				include(x.Nodes[id].Interval)
-			}
-		}
+	for thread := range ThreadID(len(x.Threads)) {
+		include(x.lifetime(thread))
 	}
 	for _, device := range x.Devices {
 		include(device.Span)
 	}
+}
+
+// lifetime runs from the start of a thread's first slice to the end of its last.
+func (x *Index) lifetime(thread ThreadID) interval.Interval {
+	life := interval.Interval{Start: math.MaxInt64, End: math.MinInt64}
+	for _, r := range x.Threads[thread].layers {
+		if r.first < r.end {
+			// Nodes nest exactly, so the last root ends last.
+			life = interval.Interval{Start: min(life.Start, x.Nodes[r.first].Start), End: max(life.End, x.Nodes[x.rootOf(r.end-1)].End)}
+		}
+	}
+	return life
 }
 
 func (x *Index) warn(code, message string) {

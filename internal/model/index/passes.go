@@ -148,10 +148,11 @@ func findPasses(x *Index) *Passes {
 		*times = f.divide(thread)
 		times[RecomputePass] = recomputes[thread]
 		if thread == x.MainThread {
+			var recomputed, updated []interval.Interval
 			for _, engine := range f.enginesOf(thread) {
-				times[RecomputePass] = times[RecomputePass].Plus(recomputes[engine])
-				times[OptimizerPass] = times[OptimizerPass].Plus(f.updates[engine])
+				recomputed, updated = append(recomputed, recomputes[engine]...), append(updated, f.updates[engine]...)
 			}
+			times[RecomputePass], times[OptimizerPass] = times[RecomputePass].Plus(interval.Union(recomputed)), times[OptimizerPass].Plus(interval.Union(updated))
 		}
 		var taken interval.Set
 		for _, pass := range []Pass{RecomputePass, OptimizerPass, BackwardPass, ForwardPass} {

@@ -16,6 +16,11 @@ import (
 // by its ops: one that runs the model is a forward pass, and one that handles gradients
 // belongs to the optimizer.
 
+type label struct {
+	thread ThreadID
+	pass   event.PassLabel
+}
+
 // A passFinder holds what dividing the threads into passes needs.
 type passFinder struct {
 	x    *Index
@@ -24,7 +29,8 @@ type passFinder struct {
 	functions [][]NodeID
 	updates   []interval.Set
 
-	labelled        map[event.PassLabel][]NodeID // see readLabels
+	engineTimes     map[event.ID]interval.Set // by process: when autograd's threads are in ops
+	labelled        map[label][]NodeID        // see readLabels
 	pipelined       bool
 	compiled        bool
 	runsModel       func(NodeID) bool
@@ -56,6 +62,7 @@ func newPassFinder(x *Index) *passFinder {
 			}
 		}
 	}
+	f.engineTimes = x.engineTimes()
 	list.SortRuns(f.hostCollectives, func(a, b *interval.Interval) int { return cmp.Compare(a.Start, b.Start) })
 	if !slices.ContainsFunc(f.functions, func(ids []NodeID) bool { return len(ids) > 0 }) {
 		f.readLabels()
@@ -70,27 +77,50 @@ func newPassFinder(x *Index) *passFinder {
 // readLabels is for a trace without autograd's functions, which may still train: if some
 // slice is called a backward pass, the passes are taken from such names.
 func (f *passFinder) readLabels() {
-	x, label := f.x, byName(f.x, event.PassLabelOf)
-	found := map[event.PassLabel][]NodeID{}
+	x, labelOf := f.x, byName(f.x, event.PassLabelOf)
+	found, hasBackward := map[label][]NodeID{}, false
 	for thread := range x.Threads {
 		for _, layer := range []Layer{Ops, Annotations} {
 			for id, end := x.Range(ThreadID(thread), layer); id < end; id++ {
 				if x.Nodes[id].traits&atenOp != 0 {
 					id = x.Nodes[id].Next - 1
-				} else if pass := label(id); pass != "" {
-					found[pass] = append(found[pass], id)
+				} else if key := (label{ThreadID(thread), labelOf(id)}); key.pass != "" {
+					found[key], hasBackward = append(found[key], id), hasBackward || key.pass == event.BackwardLabel
 				}
 			}
 		}
 	}
-	if found[event.BackwardLabel] == nil {
+	if !hasBackward {
 		return
 	}
 	f.labelled = found
-	for _, id := range found[event.OptimizerLabel] {
-		n := &x.Nodes[id]
-		f.updates[n.Thread] = f.updates[n.Thread].Plus(interval.Set{}.Append(n.Interval))
+	for thread := range ThreadID(len(x.Threads)) {
+		f.updates[thread] = f.updates[thread].Plus(x.timesOf(found[label{thread, event.OptimizerLabel}]))
 	}
+}
+
+func (x *Index) timesOf(nodes []NodeID) interval.Set {
+	spans := make([]interval.Interval, len(nodes))
+	for i, id := range nodes {
+		spans[i] = x.Nodes[id].Interval
+	}
+	return interval.Union(spans)
+}
+
+func (x *Index) engineTimes() map[event.ID]interval.Set {
+	times := map[event.ID]interval.Set{}
+	for _, engine := range x.backwardThreads {
+		pid := x.Threads[engine].Lane.Pid
+		spans := times[pid]
+		for id, end := x.Range(engine, Ops); id < end; id = x.Nodes[id].Next {
+			spans = list.Append(spans, x.Nodes[id].Interval)
+		}
+		times[pid] = spans
+	}
+	for pid, spans := range times {
+		times[pid] = interval.Union(spans)
+	}
+	return times
 }
 
 func (f *passFinder) trains() bool {
@@ -199,10 +229,8 @@ func (f *passFinder) survey(thread ThreadID) (found []NodeID, cuts []cut) {
 		}
 		id = n.Next
 	}
-	for _, id := range f.labelled[event.ForwardLabel] {
-		if n := &x.Nodes[id]; n.Thread == thread {
-			cuts = append(cuts, cut{n.Interval, forwardCut})
-		}
+	for _, id := range f.labelled[label{thread, event.ForwardLabel}] {
+		cuts = append(cuts, cut{x.Nodes[id].Interval, forwardCut})
 	}
 	functions := f.backwardTimes(thread)
 	cuts = slices.Grow(cuts, len(functions)+len(f.updates[thread]))
@@ -238,18 +266,15 @@ func (f *passFinder) survey(thread ThreadID) (found []NodeID, cuts []cut) {
 // backwardTimes returns when a thread runs a backward function, or waits while the engine does.
 func (f *passFinder) backwardTimes(thread ThreadID) interval.Set {
 	x := f.x
-	var spans []interval.Interval
-	for _, id := range slices.Concat(f.functions[thread], f.labelled[event.BackwardLabel]) {
-		if x.Nodes[id].Thread == thread {
-			spans = list.Append(spans, x.Nodes[id].Interval)
-		}
+	engine := f.engineTimes[x.Threads[thread].Lane.Pid]
+	if thread != x.MainThread {
+		// Of many threads, each needs only those in its lifetime, and the one on either side.
+		life := x.lifetime(thread)
+		first := sort.Search(len(engine), func(i int) bool { return engine[i].End >= life.Start })
+		end := sort.Search(len(engine), func(i int) bool { return engine[i].Start > life.End })
+		engine = engine[max(first-1, 0):min(end+1, len(engine))]
 	}
-	for _, engine := range f.enginesOf(thread) {
-		for id, end := x.Range(engine, Ops); id < end; id = x.Nodes[id].Next {
-			spans = list.Append(spans, x.Nodes[id].Interval)
-		}
-	}
-	return interval.Union(spans)
+	return x.timesOf(slices.Concat(f.functions[thread], f.labelled[label{thread, event.BackwardLabel}])).Plus(engine)
 }
 
 // judge returns the parts of a stretch that are a forward pass and the optimizer's.

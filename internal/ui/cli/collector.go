@@ -11,7 +11,7 @@ import (
 // whatever it holds. Here it may grow by twice what a collection has to scan,
 // which keeps their cost in proportion to the program's allocations just the same.
 const (
-	firstCollection = 40 << 20 // bytes of heap
+	firstCollection = 20 << 20 // bytes of heap
 	leastHeadroom   = 8 << 20
 	// Go collects no heap that is smaller than this, times the percentage.
 	smallestHeap = 4 << 20

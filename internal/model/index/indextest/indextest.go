@@ -133,6 +133,24 @@ func Jumble(seed uint64) (events []string) {
 	return events
 }
 
+// DeepOps returns ops of thirty names that nest at random, to a depth of about a
+// quarter of their number. Their kernels overlap, and run in no order.
+func DeepOps(seed uint64, count int) (events []string) {
+	r := rand.New(rand.NewPCG(seed, 2))
+	var starts []int
+	for time := 10; count > 0 || len(starts) > 0; time += 10 {
+		if count > 0 && (len(starts) == 0 || r.IntN(7) < 4) {
+			starts, count = append(starts, time), count-1
+		} else {
+			last := len(starts) - 1
+			events, starts = append(events, Op(fmt.Sprintf("op%d", r.IntN(30)), starts[last], time)), starts[:last]
+		}
+		start := time + 5 + r.IntN(300)
+		events = append(events, Launch(time, time+2, time+4), Kernel("k", 7+r.IntN(4), time, start, start+r.IntN(3)*r.IntN(20)))
+	}
+	return events
+}
+
 // EachReal runs a subtest on each real trace, with its known answers.
 func EachReal[T any](t *testing.T, test func(t *testing.T, x *index.Index, want T)) {
 	t.Helper()
