@@ -16,7 +16,7 @@ func KeepWithSteps[T any](r *table.Report, traces []pertrace.Result[T], source f
 	for first < len(kept) && kept[first].Meta == traces[first].Meta {
 		first++
 	}
-	r.Warnf("traces_without_steps", "left out %s without the job's steps, such as %s; give one alone to see it, or with --capture if it is a CUDA graph's capture",
+	r.Warnf("traces_without_steps", "left out %s with none of the job's steps, such as %s; pass one by itself to analyse it, or with --capture if it is a CUDA graph's capture",
 		table.Plural(len(traces)-len(kept), "trace"), traces[first].Meta.Path)
 	return kept
 }

@@ -12,11 +12,11 @@ import (
 // DescribeSteps returns two sentences: how long steps take, and how they were found.
 func DescribeSteps(sources []index.StepSource, mean int64, partial int) string {
 	if slices.Equal(sources, []index.StepSource{index.WholeTrace}) {
-		return fmt.Sprintf("Nothing marks steps, so the trace is one window of %s; --step-marker REGEX can split it.", table.FormatDuration(mean))
+		return fmt.Sprintf("There are no step markers, so the whole trace (%s) counts as one step; --step-marker REGEX can split it.", table.FormatDuration(mean))
 	}
 	leftOut := ""
 	if partial > 0 {
-		leftOut = ", leaving out " + table.Plural(partial, "partial step")
+		leftOut = ", excluding " + table.Plural(partial, "partial step")
 	}
 	var ways []string
 	for _, source := range sources {

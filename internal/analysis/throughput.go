@@ -110,13 +110,13 @@ func (t Throughput) Cells() []any {
 func (t Throughput) Sentence(phase event.BatchPhase) string {
 	perSecond := func(rate float64) string {
 		if rate < 100 {
-			return fmt.Sprintf("%.1f tokens a second", rate)
+			return fmt.Sprintf("%.1f tokens per second", rate)
 		}
-		return table.FormatCount(int(rate+0.5)) + " tokens a second"
+		return table.FormatCount(int(rate+0.5)) + " tokens per second"
 	}
 	perToken := "per output token"
 	if t.HeldUp {
-		perToken += ", counting waits for prefill"
+		perToken += ", including waits for prefill"
 	}
 	switch {
 	case t.PerToken.Mean > 0 && t.TokensPerS > 0:
@@ -124,9 +124,9 @@ func (t Throughput) Sentence(phase event.BatchPhase) string {
 	case t.TokensPerS > 0:
 		return "That is " + perSecond(t.TokensPerS) + "."
 	case t.LeastTokensPerS > 0 && phase == event.Speculative:
-		return "That is at least " + perSecond(t.LeastTokensPerS) + "; a trace does not say how many drafts were accepted."
+		return "That is at least " + perSecond(t.LeastTokensPerS) + "; the trace does not record how many draft tokens were accepted."
 	case t.LeastTokensPerS > 0:
-		return "That is " + perSecond(t.LeastTokensPerS) + " if each request gets one; the trace does not count them."
+		return "That is " + perSecond(t.LeastTokensPerS) + " if each request gets one token per step; the trace has no token counts."
 	}
 	return ""
 }

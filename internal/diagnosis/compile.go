@@ -13,7 +13,7 @@ var compilation = rule{
 	code: "compilation", minShare: noticeable / 2,
 	host: claimSlices(event.Compiling),
 	describe: func(j *job, r *result) Finding {
-		return j.finding("Code is compiled inside the step", quoteSites(perStep, r, 2),
+		return j.finding("Compilation runs inside the step", quoteSites(perStep, r, 2),
 			"If these are not the first steps, run with TORCH_LOGS=recompiles to see which guard fails, and mark varying sizes with torch._dynamo.mark_dynamic.",
 		).also(j, table.Suggestion{Command: "critical-path", Table: "windows"})
 	},
@@ -29,7 +29,7 @@ var graphBreaks = rule{
 			if graphs == 1 {
 				continue
 			}
-			c := p.claimSlice(outer, 1-1/float64(graphs), fmt.Sprintf("(in guards and Python around its %d parts)", graphs))
+			c := p.claimSlice(outer, 1-1/float64(graphs), fmt.Sprintf("(guards and Python around its %d graphs)", graphs))
 			for s := range p.graph.HostTime(c.thread, c.Interval) {
 				if !p.inGraph(&s) {
 					c.Interval = s.Interval

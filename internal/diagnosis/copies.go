@@ -31,7 +31,7 @@ var pageableCopy = rule{
 		if event.CopyNamed(r.sites[0].What).Direction == event.DeviceToHost {
 			advice = "Copy into a tensor that you allocate once with pin_memory=True, or reduce the result on the GPU and copy less."
 		}
-		return j.finding("Copies use pageable host memory, which is slow and holds the host", j.quoteCopies(r), advice)
+		return j.finding("Copies use pageable host memory, which is slow and blocks the host", j.quoteCopies(r), advice)
 	},
 }
 

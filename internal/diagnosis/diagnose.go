@@ -75,7 +75,7 @@ func Diagnose(all []pertrace.Result[Summary], options Options) (*Result, error) 
 		r.Notes = append(r.Notes, v.Unexplained...)
 	}
 	if n := len(all) - len(traces); n > 0 {
-		r.Notes = append(r.Notes, "Left out: "+table.Plural(n, "trace")+" without steps. A trace of a CUDA graph's capture belongs in --capture.")
+		r.Notes = append(r.Notes, "Left out: "+table.Plural(n, "trace")+" without steps. Pass a trace of CUDA graph capture with --capture.")
 	}
 	return r, nil
 }

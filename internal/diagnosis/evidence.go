@@ -180,11 +180,11 @@ func describeTotal(t *comm.Total) string {
 	if 2*t.Measured.Count <= t.Count { // the transfers of most are unknown
 		text += fmt.Sprintf(" takes %s in %s", table.FormatDuration(t.Time), table.Plural(t.Count, "call"))
 		if _, bus := t.Bounded.Bandwidths(t.Kind, t.Group.Size); bus > 0 && !math.IsInf(bus, 0) {
-			text += ", which is a bus bandwidth of " + formatRate(bus)
+			text += ", at a bus bandwidth of " + formatRate(bus)
 		}
 		return text
 	}
-	text += " transfers for " + table.FormatDuration(t.Measured.Time)
+	text += " has a transfer time of " + table.FormatDuration(t.Measured.Time)
 	if t.Measured.Count == t.Count {
 		text += " in " + table.Plural(t.Count, "call")
 	}
@@ -209,20 +209,20 @@ func (j *job) whereAndWhen(r *result) string {
 	switch n := len(steps); {
 	case n == 0 || 2*n >= all:
 	case n == 1:
-		where = append(where, fmt.Sprintf("in step %d, and averaged over all steps", steps[0]))
+		where = append(where, fmt.Sprintf("in step %d; the figures are averaged over all steps", steps[0]))
 	default:
-		where = append(where, "in steps "+table.FormatNumbers(steps)+", and averaged over all steps")
+		where = append(where, "in steps "+table.FormatNumbers(steps)+"; the figures are averaged over all steps")
 	}
 	if len(where) == 0 {
 		return ""
 	}
-	return " It is mainly " + strings.Join(where, " ") + "."
+	return " It happens mainly " + strings.Join(where, " ") + "."
 }
 
 // adviseAllRanks begins the advice to look at the whole job.
 func (j *job) adviseAllRanks() string {
 	if j.options.RanksChosen {
-		return "First leave out --rank"
+		return "First run without --rank"
 	}
-	return "First give the traces of all ranks"
+	return "First analyse the traces of all ranks"
 }

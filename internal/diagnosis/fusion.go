@@ -43,7 +43,7 @@ var fusibleKernels = rule{
 		if j.server() != nil {
 			advice = "Check that the server compiles this model, or has fused kernels for these layers."
 		}
-		return j.finding("Runs of small elementwise kernels could each be one kernel", quoteSites("Per step, without the longest kernel of each run", r, 2),
+		return j.finding("Consecutive small elementwise kernels could be fused", quoteSites("Per step, not counting the longest kernel of each sequence", r, 2),
 			advice,
 		).also(j, table.Suggestion{Command: "kernels", Table: "sequences"})
 	},

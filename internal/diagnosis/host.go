@@ -40,7 +40,7 @@ var dataLoader = rule{
 		e := j.quotePath(r, 1)
 		advice := "Raise num_workers and prefetch_factor, and set persistent_workers=True. If the workers are already saturated, cache or move their slowest transform."
 		if r.sites[0].Detail == withoutWorkers {
-			advice = "Batches are loaded in the training process: give the DataLoader num_workers > 0 and persistent_workers=True."
+			advice = "Batches are loaded in the training process: set num_workers > 0 and persistent_workers=True on the DataLoader."
 			if j.stacks {
 				e.text += stackCaveat
 			}
@@ -55,7 +55,7 @@ var garbageCollection = rule{
 	code: "garbage_collection", minShare: noticeable / 2,
 	host: claimSlices(event.GarbageCollection),
 	describe: func(j *job, r *result) Finding {
-		return j.finding("Python collects garbage inside the step", quoteSites(perStep, r, 2),
+		return j.finding("Python garbage collection runs inside the step", quoteSites(perStep, r, 2),
 			"Call gc.freeze() after set-up, or gc.disable() and collect every few hundred steps, on all ranks at once.")
 	},
 }
@@ -79,17 +79,17 @@ var hostBound = rule{
 	site: claimHostTime,
 	describe: func(j *job, r *result) Finding {
 		e, top := j.quotePath(r, 3), r.sites[0]
-		advice := `Launch less: capture the step in CUDA graphs (torch.compile(mode="reduce-overhead")), or give each kernel more work with a larger batch.`
-		title := "The GPU waits for the host to launch work"
+		advice := `Launch fewer kernels: capture the step in CUDA graphs (torch.compile(mode="reduce-overhead")), or give each kernel more work with a larger batch.`
+		title := "The host is the bottleneck: the GPU waits for kernel launches"
 		if own, ownAdvice := j.describeServerLaunches(); own != "" {
 			title, advice = own, ownAdvice
 		} else if j.isMostlyReplayed() {
-			advice = "Most kernels are replayed from CUDA graphs already. Shorten the host code around the replays, or let it prepare the next step while the GPU works."
+			advice = "Most kernels are replayed from CUDA graphs already. Shorten the host code around the replays, or overlap the next step's preparation with GPU work."
 		}
 		if top.Cause != "" && 2*top.Time > r.time && top.Longest >= longStall {
 			advice = "Most of the host's time is in " + brief(top.name()) + ": make that faster, or take it out of the step."
 			if j.isLoneStep() && 2*top.Longest > r.time {
-				advice = "Most of the host's time is one stall in " + brief(top.name()) + ", as a first call can cause. Record more steps; if it recurs, make it faster or take it out of the step."
+				advice = "Most of the host's time is one stall in " + brief(top.name()) + ", which may be a first-call cost. Record more steps; if it recurs, make it faster or take it out of the step."
 			}
 			if !j.stacks {
 				advice += recordStacks

@@ -37,7 +37,7 @@ func claimSlices(trait event.Traits) func(*pass) []hostClaim {
 func claimSpans(thread index.ThreadID, spans interval.Set) []hostClaim {
 	claims := make([]hostClaim, len(spans))
 	for i, span := range spans {
-		claims[i] = hostClaim{thread, span, claim{1, Place{What: "the host's work"}, index.NoNode}}
+		claims[i] = hostClaim{thread, span, claim{1, Place{What: "host work"}, index.NoNode}}
 	}
 	return claims
 }

@@ -154,7 +154,7 @@ func TestOverheadIsNoReasonForCUDAGraphs(t *testing.T) {
 
 func TestATraceWithoutTimeSaysSo(t *testing.T) {
 	report := diagnoseScripts(t, new(script).add(it.Op("aten::mm", 5, 5))).Report()
-	if report.Headlines[2] != "Nothing that takes time was recorded." || strings.Contains(report.Table("findings").Empty, "no known fault") {
+	if report.Headlines[2] != "Nothing that takes time was recorded." || strings.Contains(report.Table("findings").Empty, "no known problem") {
 		t.Errorf("got %q and %q", report.Headlines, report.Table("findings").Empty)
 	}
 }

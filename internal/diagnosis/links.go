@@ -78,21 +78,21 @@ var slowCollectives = rule{
 	describe: func(j *job, r *result) Finding {
 		const advice = "Run with NCCL_DEBUG=INFO to see whether NCCL fell back to sockets or shared memory, and test the links between these ranks with nccl-tests."
 		if len(j.stragglers.SlowGroups) > 0 {
-			return j.finding("Collectives transfer slowly", j.quoteSlowGroup(), advice)
+			return j.finding("Collectives get low bandwidth", j.quoteSlowGroup(), advice)
 		}
-		e, expected := j.quoteGroups(r, 2), fmt.Sprintf("These links should give %s or more. ", formatRate(j.linkRate()))
+		e, expected := j.quoteGroups(r, 2), fmt.Sprintf("These links should reach %s or more. ", formatRate(j.linkRate()))
 		if j.replay.IsBound {
-			e.text += " Every large call is that slow, but a rank that is late for each of them would look the same."
+			e.text += " Every large collective is this slow, but a rank that always arrives late would look the same."
 			expected += j.adviseAllRanks() + ", to rule out a straggler. "
 		}
-		return j.finding("Collectives transfer slowly", e, expected+advice)
+		return j.finding("Collectives get low bandwidth", e, expected+advice)
 	},
 }
 
 func (j *job) quoteSlowGroup() evidence {
 	g := j.stragglers.SlowGroups[0]
 	return evidence{
-		text: fmt.Sprintf("Group %s (%s) transfers for %s a step, and comparable groups for %s.",
+		text: fmt.Sprintf("Transfers in group %s (%s) take %s per step, compared with %s in similar groups.",
 			g.Group.Label(), comm.NameRanks(g.Group.Members), table.FormatDuration(g.Transfer), table.FormatDuration(g.Usual)),
 		command: table.Suggestion{Command: "stragglers", Table: "network"},
 		rows:    []table.Match{{"group": g.Group.Label()}},

@@ -37,8 +37,8 @@ var fp32Matmul = rule{
 		return c
 	},
 	describe: func(j *job, r *result) Finding {
-		return j.finding("Matrix ops run in full fp32, without tensor cores", j.quotePath(r, 3),
-			`Run under torch.autocast with bfloat16 (float16 before Ampere), or from Ampere on allow TF32: torch.set_float32_matmul_precision("high"). Check the accuracy.`)
+		return j.finding("Matmuls or convolutions run in full fp32, without tensor cores", j.quotePath(r, 3),
+			`Run under torch.autocast with bfloat16 (float16 before Ampere), or on Ampere and later allow TF32: torch.set_float32_matmul_precision("high"). Check the accuracy.`)
 	},
 }
 
@@ -73,9 +73,9 @@ var gemmShape = rule{
 		return claim{share: 1 - efficiency/shape.Attainable(), Place: placeOfShape(shape), at: p.Work[id].Launch}
 	},
 	describe: func(j *job, r *result) Finding {
-		advice := `These shapes leave most of the GPU unused: batch them into fewer, larger products, or let torch.compile(mode="max-autotune") choose kernels.`
+		advice := `These shapes leave most of the GPU unused: batch them into fewer, larger matmuls, or let torch.compile(mode="max-autotune") choose kernels.`
 		if strings.HasSuffix(r.sites[0].Detail, misaligned) {
-			advice = "Pad the misaligned sizes to a multiple of 8, or better 64, so that the fast kernels apply."
+			advice = "Pad the misaligned sizes to a multiple of 8, or better 64, so that the fast kernels can be used."
 		}
 		if strings.HasSuffix(r.sites[0].What, "bmm") {
 			advice += " If this is attention, use F.scaled_dot_product_attention."
@@ -83,7 +83,7 @@ var gemmShape = rule{
 		if server := j.server(); server != nil {
 			advice = server.kernelAdvice([]roofline.Family{roofline.GEMM})
 		}
-		return j.finding("Matrix products have inefficient shapes", j.quoteShapes(r, 2), advice)
+		return j.finding("Matmuls have inefficient shapes", j.quoteShapes(r, 2), advice)
 	},
 }
 
@@ -133,7 +133,7 @@ func (j *job) quoteShapes(r *result, most int) evidence {
 	}
 	slices.Sort(goals)
 	return evidence{
-		text:    fmt.Sprintf("%s: %s. The saving supposes a rise to %s.", j.summedScope(), strings.Join(parts, "; "), strings.Join(slices.Compact(goals), " or ")),
+		text:    fmt.Sprintf("%s: %s. The saving assumes a rise to %s.", j.summedScope(), strings.Join(parts, "; "), strings.Join(slices.Compact(goals), " or ")),
 		command: table.Suggestion{Command: "roofline", Table: "shapes", Top: len(j.shapes)}, rows: rows,
 	}
 }

@@ -33,7 +33,7 @@ var allocatorChurn = rule{
 		if slices.ContainsFunc(calls, j.isRecurringFree) {
 			advice = "Remove any empty_cache() from the step."
 		}
-		return j.finding("Memory is taken from the driver, or given back, inside the step", j.quoteAllocatorCalls(r, calls),
+		return j.finding("The allocator calls the driver to get or free memory inside the step", j.quoteAllocatorCalls(r, calls),
 			advice+" If sizes vary or memory is nearly full, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.")
 	},
 }
@@ -110,7 +110,7 @@ func (j *job) describeLeak() (Finding, bool) {
 	}
 	text := fmt.Sprintf("%s on rank %d %s.", leak.Device, worst.Rank, leak.Describe())
 	if o := leak.Owner; o.Op != "" {
-		text += " The largest part of what stays allocated is from " + strings.TrimSpace(brief(o.Op)+" "+cmp.Or(brief(o.Source), o.Module)) + "."
+		text += " The largest share of the retained memory comes from " + strings.TrimSpace(brief(o.Op)+" "+cmp.Or(brief(o.Source), o.Module)) + "."
 	}
 	f := j.finding(title, evidence{text: text, command: table.Suggestion{Command: "memory", Ranks: j.onRank(worst.Rank)}},
 		"Unless a cache is meant to grow, look for tensors kept across steps, such as a loss stored without detach().")

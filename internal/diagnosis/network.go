@@ -22,7 +22,7 @@ func groupName(name, description string) string {
 
 var allCollectives = table.Suggestion{Command: "collectives"}
 
-const exposedTransfers = "Transfers that no compute hides, per step"
+const exposedTransfers = "Exposed transfer time per step"
 
 const unevenRatio = 1.5 // of the largest part to the mean
 
@@ -43,8 +43,8 @@ var unevenAllToAll = rule{
 		}
 	},
 	describe: func(j *job, r *result) Finding {
-		return j.finding("All-to-all sizes are uneven, and all wait for the largest", quoteSites(exposedTransfers, r, 2),
-			"Spread the load: for experts, strengthen the balancing loss or cap their capacity; for embeddings, reshard the busiest tables.",
+		return j.finding("All-to-all sizes are imbalanced, and every rank waits for the largest", quoteSites(exposedTransfers, r, 2),
+			"Balance the load: for experts, strengthen the load-balancing loss or cap their capacity; for embeddings, reshard the busiest tables.",
 		).also(j, allCollectives)
 	},
 }
@@ -58,7 +58,7 @@ func claimImbalance(c *comm.Collective) claim {
 	return claim{share: 1 - 1/ratio, Place: Place{Detail: fmt.Sprintf("(rank %d moves %.1f times the mean)", largest.Rank, ratio)}}
 }
 
-const mayIncludeWaits = " This may include waiting for other ranks, which these traces do not tell from the transfer."
+const mayIncludeWaits = " This may include waiting for other ranks, which these traces cannot separate from transfer time."
 
 // transfersMayBeWaits reports whether over a tenth of the exposed time is in
 // collectives that were not seen on all their ranks.
@@ -86,13 +86,13 @@ var exposedCommunication = rule{
 				advice = j.adviseAllRanks() + ", to rule out a straggler. " + advice
 			}
 		}
-		return j.finding("Communication runs with no compute to hide it", e, advice).also(j, allCollectives)
+		return j.finding("Communication is exposed: it does not overlap with compute", e, advice).also(j, allCollectives)
 	},
 }
 
 func (j *job) overlapAdvice(kind comm.Kind) string {
 	if server := j.server(); server != nil && kind != comm.AllToAll {
-		return "Each layer needs the result before it can go on. If the model fits, split it less: try " + server.splits + ". Keep each replica within one machine."
+		return "Each layer has to wait for the result. If the model fits, shard it less: try " + server.splits + ". Keep each replica within one node."
 	}
 	narrower := ", or in bf16 if they are fp32"
 	if j.onMostRanks(func(s *Summary) bool { return s.NarrowCollectives }) {
@@ -100,12 +100,12 @@ func (j *job) overlapAdvice(kind comm.Kind) string {
 	}
 	switch kind {
 	case comm.AllReduce:
-		return "Overlap it with compute: smaller DDP buckets, or async_op=True. Reduce gradients less often, with no_sync() while accumulating" + narrower +
-			". If it is of activations, use less tensor parallelism."
+		return "Overlap it with compute: use smaller DDP buckets, or async_op=True. All-reduce gradients less often, with no_sync() while accumulating" + narrower +
+			". For all-reduces of activations, use less tensor parallelism."
 	case comm.AllGather, comm.ReduceScatter:
-		return "Overlap it with compute, by FSDP's prefetching or async_op=True. Shard within a machine only (HSDP), and send tensors less often" + narrower + "."
+		return "Overlap it with compute: use FSDP prefetching, or async_op=True. Shard within a node only (HSDP), and send tensors less often" + narrower + "."
 	case comm.AllToAll:
-		return "Split the batch, so that one part computes while another is exchanged, and keep the exchange within a machine if you can."
+		return "Split the batch, so that one part computes while another is exchanged, and keep the all-to-all within one node if you can."
 	default:
 		return "Overlap it with compute, by starting it earlier and waiting for it later, or send less."
 	}

@@ -37,32 +37,32 @@ func (j *job) notes(parts []Part, findings []*result) (notes []string) {
 		s := r.Suspects[0]
 		size := "it costs " + table.FormatDuration(s.Cost)
 		if s.Wait > s.Cost {
-			size = "its peers wait " + table.FormatDuration(s.Wait)
+			size = "the other ranks wait " + table.FormatDuration(s.Wait)
 		}
 		if !isSubstantial(s.Cost) || isLeft(stragglers.Remedy(s), "suspect") {
-			note(table.Suggestion{Command: "stragglers"}, "Rank %d may be a straggler (%s a step), but %s.", s.Rank, size, s.Doubt)
+			note(table.Suggestion{Command: "stragglers"}, "Rank %d may be a straggler (%s per step), but %s.", s.Rank, size, s.Doubt)
 		}
 	case isSubstantial(j.path.Waiting/max(1, j.path.Steps)) && isLeft(replay.Scenario{EvenRanks: true}, "waiting"):
-		note(path, "No finding explains the waiting for other ranks. The critical path names the ranks that are waited for.")
+		note(path, "No finding explains the time spent waiting for other ranks. The critical path shows which ranks are waited for.")
 	}
 	if s := j.loneStall(); s != nil {
 		note(table.Suggestion{Command: "critical-path", Ranks: []int{s.rank}, Steps: []int{s.Number}},
 			"Step %d takes %s on rank %d, over twice as long as on the median rank.", s.Number, table.FormatDuration(s.time()), s.rank)
 	}
 	if late := j.replay.Unexplained; isSubstantial(late) {
-		note(path, "For %s a step, launched work waits for nothing that the trace shows, which is not judged. The GPU may be running another process's work.", table.FormatDuration(late))
+		note(path, "For %s per step, launched kernels do not start, and the trace does not show why. No finding covers this. The GPU may be running another process's work.", table.FormatDuration(late))
 	}
 	unclear := func(w table.Warning) bool { return w.Code == "concurrent_threads" }
 	if slices.ContainsFunc(j.paths, func(t pertrace.Result[criticalpath.Summary]) bool {
 		return slices.ContainsFunc(t.Value.Warnings, unclear)
 	}) {
-		note(table.Suggestion{Command: "breakdown"}, "Host time on the path may be waiting for other threads. The time for which the GPU idles is surer.")
+		note(table.Suggestion{Command: "breakdown"}, "Host time on the critical path may include waiting for other threads, so GPU idle time is the more reliable figure.")
 	}
 	if isSubstantial(timeIn(depgraph.HostCallback)) {
-		note(path, "The GPU waits for host callbacks in a CUDA graph, which are not judged.")
+		note(path, "The GPU waits for host callbacks in a CUDA graph. No finding covers this.")
 	}
 	if isSubstantial(timeIn(depgraph.InProfiler)) {
-		note(path, "The profiler's overhead is not judged, since a run without it has none.")
+		note(path, "Profiler overhead is not listed as a finding, because it goes away when you stop profiling.")
 	}
 	return notes
 }

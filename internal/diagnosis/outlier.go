@@ -77,8 +77,8 @@ var outlierStep = rule{
 		// The other ranks may only be waiting for the one that works longest.
 		ownTime := func(s *rankStep) int64 { return s.time() - s.sides()[depgraph.InCollectives] }
 		slow := slices.MaxFunc(own, func(a, b *rankStep) int { return cmp.Compare(ownTime(a), ownTime(b)) })
-		return j.finding(fmt.Sprintf("Step %d is far slower than the rest", slow.Number), j.quoteSteps(slow),
-			"See what only that step does, such as warming up, logging or saving a checkpoint. If that is rarer than in this trace, it costs less.",
+		return j.finding(fmt.Sprintf("Step %d is much slower than the others", slow.Number), j.quoteSteps(slow),
+			"Look for work that only this step does, such as warm-up, logging or checkpointing. If it is rarer in a real run, the saving is smaller.",
 		).also(j, table.Suggestion{Command: "critical-path", Ranks: j.onRank(slow.rank), Steps: []int{slow.Number}})
 	},
 }
@@ -177,7 +177,7 @@ func (j *job) quoteSteps(slow *rankStep) evidence {
 			grown = side
 		}
 	}
-	e.text += fmt.Sprintf(", and step %d, a typical one, %s. The largest rise is in %s, from %s to %s.",
+	e.text += fmt.Sprintf(", while a typical step (%d) takes %s. The largest increase is in %s, from %s to %s.",
 		usual.Number, table.FormatDuration(usual.time()), sideNames[grown], table.FormatDuration(short[grown]), table.FormatDuration(long[grown]))
 	e.command.Steps = []int{min(slow.Number, usual.Number), max(slow.Number, usual.Number)}
 	e.rows = append(e.rows, table.Match{"rank": slow.rank, "step": usual.Number})

@@ -114,15 +114,15 @@ func (p *pass) whyHostIsNotJudged() string {
 	case p.roofline.MissingWork != "":
 		return "this looks like a GPU run, but " + p.roofline.MissingWork
 	case p.graph.ThreadsUnclear && !p.hasDevices():
-		return "the main thread is often quiet while others work, and the trace does not show whether it waits for them"
+		return "the main thread is often idle while other threads work, and the trace does not show whether it waits for them"
 	case p.lacksLaunches():
-		return "most device work has no launch in the trace"
+		return "the launches of most GPU work are not in the trace"
 	case slices.ContainsFunc(p.steps, func(s index.Step) bool { return s.LostWork }):
-		return "a part of the step's work is missing, so the GPU may only seem idle"
+		return "some of the step's GPU work is missing, so the GPU may not really be idle"
 	case p.Thinned:
-		return "trim has dropped some events"
+		return "kinetrace trim dropped some events"
 	case p.graph.Filtered:
-		return "events seem to have been filtered out, since no op allocates or makes a view"
+		return "events seem to have been filtered out, since there are no allocation or view ops"
 	}
 	return ""
 }

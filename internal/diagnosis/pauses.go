@@ -22,11 +22,11 @@ var hostCode = rule{
 		return c
 	},
 	describe: func(j *job, r *result) Finding {
-		advice := "See what that code computes or waits for: make it faster, or take it out of the step."
+		advice := "Check what that code computes or waits for. Make it faster, or take it out of the step."
 		if !j.stacks {
 			advice += recordStacks
 		}
-		return j.finding("Host code runs for long between ops", j.quotePath(r, 3), advice)
+		return j.finding("Slow host code runs between ops", j.quotePath(r, 3), advice)
 	},
 }
 

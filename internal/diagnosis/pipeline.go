@@ -17,7 +17,7 @@ var stageImbalance = rule{
 	},
 	describe: func(j *job, _ *result) Finding {
 		b := j.stragglers.Imbalance
-		advice := fmt.Sprintf("Move layers from stage %d to the others, until all take equally long.", b.Stage)
+		advice := fmt.Sprintf("Move layers from stage %d to the others, until all stages take the same time.", b.Stage)
 		if b.Stage == len(j.stragglers.Stages)-1 {
 			advice += " The last stage also computes the logits and the loss, so it needs fewer."
 		}
@@ -36,16 +36,16 @@ var pipelineBubble = rule{
 		busy := stats.Of(j.stragglers.Stages, func(s replay.Stage) int64 { return s.Busy })
 		if len(busy) < 2 {
 			e := evidence{
-				text:    "Calls whose other ends are not known take " + table.FormatDuration(j.replay.Unmatched) + " a step more than the quickest of their size.",
+				text:    "Sends and receives with no matching call in the traces take " + table.FormatDuration(j.replay.Unmatched) + " more per step than the fastest ones of the same size.",
 				command: table.Suggestion{Command: "what-if", Table: "total"},
 			}
-			return j.finding("A stage idles, waiting for the rest of its pipeline", e, j.adviseAllRanks()+", to rule out a slow stage. "+advice)
+			return j.finding("A stage sits idle, waiting for the rest of the pipeline", e, j.adviseAllRanks()+", to rule out a slow stage. "+advice)
 		}
-		text := fmt.Sprintf("Even the busiest stage, %d, works for only %s a step.", slices.Index(busy, slices.Max(busy)), table.FormatDuration(slices.Max(busy)))
+		text := fmt.Sprintf("Even the busiest stage (%d) is busy for only %s per step.", slices.Index(busy, slices.Max(busy)), table.FormatDuration(slices.Max(busy)))
 		if schedule != nil {
 			text = schedule.Evidence() + " " + text
 		}
-		return j.finding("Stages idle while the pipeline fills and drains", evidence{text: text, command: table.Suggestion{Command: "stragglers"}}, advice)
+		return j.finding("Pipeline bubble: stages sit idle while the pipeline fills and drains", evidence{text: text, command: table.Suggestion{Command: "stragglers"}}, advice)
 	},
 }
 

@@ -31,8 +31,8 @@ var recompute = rule{
 		}
 	},
 	describe: func(j *job, r *result) Finding {
-		return j.finding("Checkpointed activations are computed a second time", quoteSites(perStep, r, 2),
-			"If memory allows, checkpoint fewer layers, or keep the products and attention with selective checkpointing (create_selective_checkpoint_contexts).",
+		return j.finding("Activation checkpointing recomputes the forward pass", quoteSites(perStep, r, 2),
+			"If memory allows, checkpoint fewer layers, or save the matmul and attention outputs with selective checkpointing (create_selective_checkpoint_contexts).",
 		).also(j, table.Suggestion{Command: "memory"})
 	},
 }

@@ -40,6 +40,8 @@ func (o *Overview) subject() string {
 		devices += " (" + strings.Join(o.GPUs, " and ") + ")"
 	}
 	switch {
+	case o.Devices == 0 && max(o.Ranks, o.WorldSize) == 1:
+		text = "No GPU work"
 	case o.Devices == 0:
 		text += " without GPU work"
 	case max(o.Ranks, o.WorldSize) == 1:
@@ -53,7 +55,7 @@ func (o *Overview) subject() string {
 		text += ", " + table.Plural(o.Steps, "step")
 	}
 	if o.LeftOut > 0 {
-		text += fmt.Sprintf(" (and %d partial, left out)", o.LeftOut)
+		text += fmt.Sprintf(" (and %d partial, excluded)", o.LeftOut)
 	}
 	if o.Simulated {
 		return "Simulated data, not a measurement: " + text + "."
@@ -67,10 +69,10 @@ func (t *Trust) sentence() string {
 	case len(t.Errors) > 0:
 		text = fmt.Sprintf("Trace checks FAILED (%s), so figures may be wrong: see kinetrace validate.", strings.Join(t.Errors, ", "))
 	case len(t.Warnings) > 0:
-		text = fmt.Sprintf("Trace checks warn (%s): see kinetrace validate.", strings.Join(t.Warnings, ", "))
+		text = fmt.Sprintf("Trace checks gave warnings (%s): see kinetrace validate.", strings.Join(t.Warnings, ", "))
 	}
 	if t.HostNotJudged != "" {
-		text += " Host time is not judged: " + t.HostNotJudged + "."
+		text += " Host time was not analysed: " + t.HostNotJudged + "."
 	}
 	return text
 }
@@ -82,11 +84,11 @@ func (r *Result) stepSentence() string {
 	}
 	if !r.hasSteps() && r.Steps > 1 {
 		s := r.Spreads[0]
-		return fmt.Sprintf("Nothing marks steps, so each of a rank's %d traces counts as one: %s on average, from %s to %s. --step-marker REGEX can split them.",
+		return fmt.Sprintf("There are no step markers, so each of a rank's %d traces counts as one step: %s on average, from %s to %s. --step-marker REGEX can split them.",
 			r.Steps, table.FormatDuration(s.Mean), table.FormatDuration(s.Least), table.FormatDuration(s.Most))
 	}
 	if !r.hasSteps() {
-		return fmt.Sprintf("Nothing marks steps, so the whole trace of %s counts as one; --step-marker REGEX can split it.", table.FormatDuration(r.Step))
+		return fmt.Sprintf("There are no step markers, so the whole trace (%s) counts as one step; --step-marker REGEX can split it.", table.FormatDuration(r.Step))
 	}
 	var lines, sentences []string
 	hasTokens := false
@@ -96,9 +98,11 @@ func (r *Result) stepSentence() string {
 			noun = fmt.Sprintf("step of %d microbatches", n)
 		}
 		if s.Steps == 1 {
-			sentences = append(sentences, fmt.Sprintf("The one %s takes %s, so the spread is unknown.", noun, table.FormatDuration(s.Mean)))
+			sentences = append(sentences, fmt.Sprintf("The only %s takes %s, so the variation between steps is unknown.", noun, table.FormatDuration(s.Mean)))
+		} else if table.FormatDuration(s.Least) == table.FormatDuration(s.Most) {
+			sentences = append(sentences, fmt.Sprintf("Every %s takes %s.", noun, table.FormatDuration(s.Mean)))
 		} else {
-			sentences = append(sentences, fmt.Sprintf("A %s takes %s on average (median %s, from %s to %s).", noun,
+			sentences = append(sentences, fmt.Sprintf("A %s takes %s on average (median %s, min %s, max %s).", noun,
 				table.FormatDuration(s.Mean), table.FormatDuration(s.Median), table.FormatDuration(s.Least), table.FormatDuration(s.Most)))
 		}
 		if rate := s.Rate.Sentence(s.Phase); rate != "" && r.Training.TokensPerS == 0 {
@@ -109,16 +113,16 @@ func (r *Result) stepSentence() string {
 		}
 	}
 	if hasTokens && r.Ranks > 1 {
-		sentences = append(sentences, "Tokens are one rank's, which tensor-parallel ranks share.")
+		sentences = append(sentences, "Token rates are per rank; tensor-parallel ranks process the same tokens.")
 	}
 	if r.Idle > 0 {
-		sentences = append(sentences, fmt.Sprintf("Left out: %s between steps in which nothing ran, taken for waiting for requests.", table.FormatDuration(r.Idle)))
+		sentences = append(sentences, fmt.Sprintf("This excludes %s of idle time between steps, assumed to be waiting for requests.", table.FormatDuration(r.Idle)))
 	}
 	if r.StepSource.IsInferred() {
 		sentences = append(sentences, "Steps are inferred from "+r.StepSource.Evidence()+".")
 	}
 	if len(r.Spreads) > 1 {
-		sentences = append(sentences, "The table of time is for the mean of them all, and --phase chooses one. Findings are for each apart.")
+		sentences = append(sentences, "The time table averages over all phases; --phase selects one. Findings are per phase.")
 	}
 	return strings.Join(append(lines, strings.Join(sentences, " ")), "\n")
 }
@@ -127,7 +131,7 @@ func (r *Result) addTime(report *table.Report) {
 	title := "Where the time goes, on the critical path"
 	switch {
 	case r.OffPath && len(r.Stragglers.Verdict) > 0:
-		title = "Where the time goes, on the GPUs of the ranks that are not late"
+		title = "Where the time goes, on the GPUs of the ranks that are not stragglers"
 	case r.OffPath:
 		title = "Where the time goes, on the GPU"
 	case len(r.Stragglers.Totals) > 1:
@@ -142,10 +146,10 @@ func (r *Result) addTime(report *table.Report) {
 }
 
 func (r *Result) addFindings(report *table.Report) {
-	t := report.Add("findings", "Findings, by the time that fixing each would save",
+	t := report.Add("findings", "Findings, largest saving first",
 		table.Text("code").Hidden(), table.Prose("title").Hidden(), table.Duration("cost_us_per_step").Hidden(), table.Percent("cost_pct").Hidden(),
-		table.Prose("headline").As("finding"), table.Prose("evidence"), table.Prose("advice").As("next"), table.Command("command").As("more"),
-		table.Command("related_command").As("also"), table.Text("phase").Hidden())
+		table.Prose("headline").As("finding"), table.Prose("evidence"), table.Prose("advice"), table.Command("command").As("details"),
+		table.Command("related_command").As("see also"), table.Text("phase").Hidden())
 	t.Records, t.Top = true, 4
 	if firstRepeat := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.isRepeat }); firstRepeat > 0 {
 		t.Top = min(t.Top, firstRepeat)
@@ -158,11 +162,11 @@ func (r *Result) addFindings(report *table.Report) {
 	case r.Step == 0:
 		t.Empty = "None: there is no time to explain."
 	case r.Trust.HostNotJudged != "":
-		t.Empty = "None in the device work and collectives; the host could not be judged."
+		t.Empty = "None in GPU work or communication. Host time could not be analysed."
 	case slices.ContainsFunc(r.Verdicts, func(v Verdict) bool { return len(v.Unexplained) > 0 }):
-		t.Empty = "None, but not all of the step is explained."
+		t.Empty = "None, but part of the step is unexplained."
 	default:
-		t.Empty = "None: no known fault costs a noticeable part of the step. kinetrace ops shows what takes the time."
+		t.Empty = "None: no known problem costs a noticeable share of the step. kinetrace ops shows where the time goes."
 	}
 	for _, f := range r.Findings {
 		t.Row(f.Code, f.Title, table.NonZero(f.Cost), table.If(f.Cost > 0, table.Share(f.Cost, f.Step)), f.costText()+": "+r.TitleOf(f),

@@ -39,12 +39,12 @@ var farFromRoof = rule{
 		} else if shape := j.shapeAt(r.sites[0].Place); shape != nil {
 			advice = cmp.Or(adviceByFamily[shape.Family], advice)
 		}
-		return j.finding("Costly kernels run far below what the GPU can do", j.quoteShapes(r, 3), advice)
+		return j.finding("Expensive kernels run far below the roofline", j.quoteShapes(r, 3), advice)
 	},
 }
 
 var adviceByFamily = map[roofline.Family]string{
-	roofline.Softmax:     "If this is attention, use F.scaled_dot_product_attention, which never writes the scores. Otherwise fuse it with torch.compile.",
+	roofline.Softmax:     "If this is attention, use F.scaled_dot_product_attention, which never materialises the attention matrix. Otherwise fuse it with torch.compile.",
 	roofline.Attention:   "Try another backend with torch.nn.attention.sdpa_kernel. A mask, or an odd head size, can rule out the fastest.",
 	roofline.Convolution: "Set torch.backends.cudnn.benchmark = True, and use the channels_last memory format.",
 	roofline.Elementwise: "Strided, broadcast or mixed-type operands take a slow path: keep them contiguous and of one type, or fuse with torch.compile.",
@@ -65,7 +65,7 @@ var unquantisedMatmul = rule{
 		return claim{share: fp8Saving, Place: Place{What: p.WorkEvent(id).Name(), Cause: depgraph.Compute}, at: p.Work[id].Launch}
 	},
 	describe: func(j *job, r *result) Finding {
-		return j.finding("Some products of a quantised model still run in 16 bits", j.quotePath(r, 2),
+		return j.finding("Some matmuls of a quantised model still run in 16-bit precision", j.quotePath(r, 2),
 			"Quantisation recipes often skip layers such as lm_head: see the checkpoint's list of ignored modules. Quantise them to FP8 if the accuracy allows.")
 	},
 }
@@ -131,10 +131,10 @@ func (j *job) describeMakeup() string {
 			parts = append(parts, table.FormatShare(sum.Classes[class], all)+" "+class.String())
 		}
 	}
-	text := "The GPU's work is " + strings.Join(parts, ", ") + "."
+	text := "The GPU time is " + strings.Join(parts, ", ") + "."
 	if 2*sum.Rated <= sum.Compute {
-		return text + " Most of it has no roofline; " + j.suggest(table.Suggestion{Command: "roofline"}) + " says what is missing."
+		return text + " Most of it has no roofline estimate; " + j.suggest(table.Suggestion{Command: "roofline"}) + " says what is missing."
 	}
-	return text + fmt.Sprintf(" Of its compute, %s has a model, and runs at %s of the roofline.",
+	return text + fmt.Sprintf(" Of the compute, %s has a roofline estimate, and runs at %s of the roofline.",
 		table.FormatShare(sum.Rated, sum.Compute), table.FormatShare(sum.AtRoof, sum.Rated))
 }

@@ -23,20 +23,20 @@ type settings struct {
 
 var serverSettings = map[index.StepSource]*settings{
 	index.FromVLLM: {
-		decodeGraphs:  "Leave out --enforce-eager, and check that cudagraph_capture_sizes in --compilation-config reaches this batch size.",
+		decodeGraphs:  "Remove --enforce-eager, and check that cudagraph_capture_sizes in --compilation-config covers this batch size.",
 		wholeGraphs:   `Replay decode as one graph: --compilation-config '{"cudagraph_mode": "FULL_AND_PIECEWISE"}', with an attention backend that supports it.`,
-		prefillGraphs: "Leave out --enforce-eager and extend cudagraph_capture_sizes to these token counts, or batch more with --max-num-batched-tokens.",
-		overlap:       "Let the next step be prepared while the GPU works, with --async-scheduling.",
+		prefillGraphs: "Remove --enforce-eager and extend cudagraph_capture_sizes to these token counts, or batch more with --max-num-batched-tokens.",
+		overlap:       "Overlap the next step's preparation with GPU work, with --async-scheduling.",
 		captureSizes:  "Add the usual batch sizes to cudagraph_capture_sizes in --compilation-config.",
 		chunks:        "Lower --max-num-batched-tokens or set --long-prefill-token-threshold",
 		splits:        "a lower --tensor-parallel-size with a higher --data-parallel-size",
 		backends:      map[roofline.Family]string{roofline.Attention: "--attention-backend", roofline.MoE: "--moe-backend", roofline.GEMM: "--linear-backend"},
 	},
 	index.FromSGLang: {
-		decodeGraphs:  "Leave out --disable-cuda-graph, and raise --cuda-graph-max-bs-decode (in older releases, --cuda-graph-max-bs) to this batch size.",
+		decodeGraphs:  "Remove --disable-cuda-graph, and raise --cuda-graph-max-bs-decode (in older releases, --cuda-graph-max-bs) to this batch size.",
 		wholeGraphs:   "Replay decode as one graph, with an --attention-backend that supports full CUDA graphs.",
 		prefillGraphs: "Turn on graphs for prefill with --cuda-graph-backend-prefill, where the release has it, or batch more with --chunked-prefill-size.",
-		overlap:       "Let the next step be prepared while the GPU works: leave out --disable-overlap-schedule.",
+		overlap:       "Overlap the next step's preparation with GPU work: remove --disable-overlap-schedule.",
 		captureSizes:  "Add the usual batch sizes to --cuda-graph-bs-decode (in older releases, --cuda-graph-bs).",
 		chunks:        "Lower --chunked-prefill-size and add --enable-mixed-chunk",
 		splits:        "a lower --tp-size with a higher --dp-size",
@@ -46,7 +46,7 @@ var serverSettings = map[index.StepSource]*settings{
 		decodeGraphs:  "Set cuda_graph_config, with batch_sizes up to this batch and enable_padding.",
 		wholeGraphs:   "Replay decode as one graph, with cuda_graph_config.",
 		prefillGraphs: "Set prefill_cuda_graph_backend to piecewise (in older releases, see torch_compile_config), or batch more with max_num_tokens.",
-		overlap:       "Let the next step be prepared while the GPU works: leave disable_overlap_scheduler false.",
+		overlap:       "Overlap the next step's preparation with GPU work: leave disable_overlap_scheduler false.",
 		captureSizes:  "Add the usual batch sizes to batch_sizes in cuda_graph_config.",
 		chunks:        "Set enable_chunked_prefill and lower max_num_tokens",
 		splits:        "a lower tensor_parallel_size with more replicas",
@@ -56,7 +56,7 @@ var serverSettings = map[index.StepSource]*settings{
 
 // anyServer is for a server whose steps the user has marked.
 var anyServer = settings{
-	overlap:      "Let the next step be prepared while the GPU works.",
+	overlap:      "Overlap the next step's preparation with GPU work.",
 	captureSizes: "Capture graphs for the usual batch sizes.",
 	chunks:       "Prefill in smaller chunks",
 }
@@ -117,13 +117,13 @@ func (j *job) describeServerLaunches() (title, advice string) {
 	switch inPieces := j.onMostRanks(func(s *Summary) bool { return s.Launches.Graphs >= manyPieces*s.CriticalPath.Averaged }); {
 	case server == nil:
 	case decodes && inPieces:
-		return "Decode runs in many graph pieces, and the GPU waits for the host between them", server.wholeGraphs
+		return "Decode runs as many piecewise CUDA graphs, and the GPU waits for the host between them", server.wholeGraphs
 	case j.isMostlyReplayed():
-		return "The GPU waits for host code around its graphs", server.overlap
+		return "The GPU waits for host code between CUDA graph replays", server.overlap
 	case decodes:
-		return "Decode runs eagerly, and the GPU waits for its launches", server.decodeGraphs
+		return "Decode runs eagerly, and the GPU waits for kernel launches", server.decodeGraphs
 	case !inPieces:
-		return "Prefill runs eagerly, and the GPU waits for its launches", server.prefillGraphs
+		return "Prefill runs eagerly, and the GPU waits for kernel launches", server.prefillGraphs
 	}
 	return "", ""
 }
@@ -140,7 +140,7 @@ func claimParts(parts ...event.ServerPart) func(*pass) []hostClaim {
 	}
 }
 
-const hostTimePerStep = "The host's time, per step"
+const hostTimePerStep = "Host time per step"
 
 var byPart = table.Suggestion{Command: "breakdown"}
 
@@ -149,7 +149,7 @@ var slowScheduler = rule{
 	host: claimParts(event.ReceivePart, event.SchedulePart, event.PreparePart, event.UpdatePart),
 	describe: func(j *job, r *result) Finding {
 		return j.finding("The GPU waits for the scheduler", quoteSites(hostTimePerStep, r, 3),
-			j.settings().overlap+" If that is so already, give the process a faster core of its own.").also(j, byPart)
+			j.settings().overlap+" If that is already on, give the process a faster, dedicated core.").also(j, byPart)
 	},
 }
 
@@ -184,7 +184,7 @@ var paddedBatch = rule{
 		return claim{share, Place{What: fmt.Sprintf("batches of %d", batch.GraphTokens()), Detail: fmt.Sprintf("padded to %d", batch.Padded)}, index.NoNode}
 	},
 	describe: func(j *job, r *result) Finding {
-		return j.finding("Batches are padded far up to a captured size", quoteSites("GPU time that grows with the batch, per step", r, 2), j.settings().captureSizes)
+		return j.finding("Batches are padded to a much larger CUDA graph size", quoteSites("GPU time that grows with the batch, per step", r, 2), j.settings().captureSizes)
 	},
 }
 
@@ -241,8 +241,8 @@ var prefillStall = rule{
 		}
 	},
 	describe: func(j *job, r *result) Finding {
-		return j.finding("Prefill holds up requests that are decoding", quoteSites("Their next token is delayed, per step, by", r, 1),
-			j.settings().chunks+", which evens out the wait at some cost in throughput. To remove it, as this cost supposes, run prefill on servers of its own.")
+		return j.finding("Prefill stalls requests that are decoding", quoteSites("Delay to their next token, per step", r, 1),
+			j.settings().chunks+", which evens out the wait at some cost in throughput. The saving shown assumes disaggregated prefill, on separate servers.")
 	},
 }
 
@@ -260,7 +260,7 @@ func (p *pass) usualDecode() (time int64, name string) {
 		}
 	}
 	if len(decodes) == 0 && len(mixed) > 0 {
-		return slices.Min(mixed), "the quickest mixed step"
+		return slices.Min(mixed), "the fastest mixed step"
 	}
 	return stats.Median(decodes), "a decode step"
 }

@@ -66,7 +66,7 @@ func TestPhasesAreJudgedApart(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(alone.Findings, r.Findings) {
 		t.Errorf("its decode steps alone give %+v, %v", alone.Findings, err)
 	}
-	if notes := strings.Join(r.Report().Table("findings").Notes, " "); !strings.Contains(notes, "In prefill steps, the GPU's work is 100.0% gemm") {
+	if notes := strings.Join(r.Report().Table("findings").Notes, " "); !strings.Contains(notes, "In prefill steps, the GPU time is 100.0% gemm") {
 		t.Errorf("got %q", notes)
 	}
 }

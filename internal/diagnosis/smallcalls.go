@@ -96,21 +96,21 @@ var smallCollectives = rule{
 				return claim{}
 			}
 			if p.Bytes == 0 {
-				return claim{share: 1 - 1/float64(n), Place: Place{Detail: "that ends within " + table.FormatDuration(quickCall(p.Form)) + " (record_shapes=True gives sizes)"}}
+				return claim{share: 1 - 1/float64(n), Place: Place{Detail: "shorter than " + table.FormatDuration(quickCall(p.Form)) + " (record_shapes=True gives sizes)"}}
 			}
 			if details[n] == "" {
-				details[n] = fmt.Sprintf("of under %s, %d times a step", table.FormatBytes(smallMessage), n)
+				details[n] = fmt.Sprintf("under %s, %d times per step", table.FormatBytes(smallMessage), n)
 			}
 			return claim{share: 1 - 1/float64(n), Place: Place{Detail: details[n]}}
 		}
 	},
 	describe: func(j *job, r *result) Finding {
-		e := evidence{text: "Host time, and transfers that no compute hides, per step: " + listSites(r.sites[:min(2, len(r.sites))]), command: table.Suggestion{Command: "summary", Table: "sites"}}
+		e := evidence{text: "Host time and exposed transfer time per step: " + listSites(r.sites[:min(2, len(r.sites))]), command: table.Suggestion{Command: "summary", Table: "sites"}}
 		if j.transfersMayBeWaits() {
 			e.text += mayIncludeWaits
 		}
 		advice := "Send fewer, larger messages: let DDP or FSDP put gradients in buckets, or flatten tensors before reducing them. Use SyncBatchNorm only where it is needed."
-		return j.finding("Many small collectives each pay the full latency", e, advice).also(j, allCollectives)
+		return j.finding("Many small collectives are latency-bound", e, advice).also(j, allCollectives)
 	},
 }
 

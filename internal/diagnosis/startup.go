@@ -20,12 +20,12 @@ var startup = rule{
 	},
 	site: claimHostTime,
 	describe: func(j *job, r *result) Finding {
-		title := "A few long host stalls fill the trace, as at start-up"
+		title := "A few long host stalls dominate the trace, which looks like start-up"
 		if r.sites[0].Cause == depgraph.InModuleLoad {
-			title = "The driver loads kernels on their first use, as at start-up"
+			title = "The driver is loading kernels on first use, which looks like start-up"
 		}
 		return j.finding(title, j.quotePath(r, 3),
-			"First calls load libraries, compile and tune. Record warm steps before tuning anything: schedule=torch.profiler.schedule(wait=5, warmup=2, active=5), with prof.step().")
+			"First calls load libraries, compile and autotune. Profile after warm-up before you change anything: schedule=torch.profiler.schedule(wait=5, warmup=2, active=5), with prof.step().")
 	},
 }
 

@@ -13,11 +13,11 @@ import (
 )
 
 var stragglerWords = map[stragglers.Cause]struct{ cause, advice string }{
-	stragglers.DataLoader: {"its data loader", "Check that rank's share of the data and its storage, and that its loader's workers have cores to run on."},
+	stragglers.DataLoader: {"its data loader", "Check that rank's data shard and storage, and that its DataLoader workers have enough CPU cores."},
 	stragglers.Host:       {"its host code", "If only that rank runs this code, as with logging or checkpointing, move it out of the step. If all do, check its CPU affinity and what else runs on its cores."},
 	stragglers.GPUCompute: {"its kernels", "If its inputs are larger, balance the batches. If not, look for throttling with nvidia-smi -q -d PERFORMANCE, and drain that GPU."},
 	stragglers.GPUMemcpy:  {"its copies", "Check that GPU's PCIe link and the NUMA placement of its process."},
-	stragglers.Unknown:    {"an unknown cause", "Look for another process on that GPU, and see whether the delay follows the machine."},
+	stragglers.Unknown:    {"an unknown cause", "Look for another process on that GPU, and see whether the delay follows the node."},
 }
 
 // whereLate is a straggler's detail, with the place of a host delay shortened.
@@ -61,7 +61,7 @@ var straggler = rule{
 			text += " Also late: " + comm.NameRanks(slices.Sorted(slices.Values(others))) + "."
 		}
 		if host := j.stragglers.SharedHost; host != "" {
-			words.advice = "All the late ranks are on " + host + ": check or replace that machine."
+			words.advice = "All the late ranks are on " + host + ": check or replace that node."
 		}
 		title := fmt.Sprintf("The job waits for rank %d, because of %s", s.Rank, words.cause)
 		return j.finding(title, evidence{text: text, command: table.Suggestion{Command: "stragglers"}}, words.advice)
@@ -82,9 +82,9 @@ var unevenRanks = rule{
 		case stragglers.DataLoader:
 			advice = "Raise prefetch_factor and num_workers, so that one slow batch does not hold up a step."
 		case stragglers.Host:
-			advice = "Take that pause out of the step, or have all ranks make it in the same step. If it is garbage collection, call gc.disable() and collect on all ranks at once."
+			advice = "Move that pause out of the step, or make all ranks pause in the same step. If it is garbage collection, call gc.disable() and collect on all ranks at once."
 		default:
 		}
-		return j.finding("A different rank is late each time, and the others wait for it", evidence{text: u.Evidence(), command: table.Suggestion{Command: "stragglers"}}, advice)
+		return j.finding("The straggler keeps changing: a different rank is slow each time", evidence{text: u.Evidence(), command: table.Suggestion{Command: "stragglers"}}, advice)
 	},
 }

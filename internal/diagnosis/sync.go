@@ -34,7 +34,7 @@ var blockingSync = rule{
 		if server := j.server(); server != nil { // which must read each step's tokens
 			advice = server.overlap
 		}
-		return j.finding("Syncs drain the GPU's queue, and it idles while the host catches up", quoteSites("The host's time in each sync, per step", r, 3), advice)
+		return j.finding("Host syncs drain the GPU's queue, leaving the GPU idle while the host catches up", quoteSites("Host time in each sync, per step", r, 3), advice)
 	},
 }
 

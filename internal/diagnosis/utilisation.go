@@ -62,7 +62,7 @@ func (j *job) utilisation(r *Result, passes *breakdown.Passes) (u Utilisation) {
 	given := j.options.Workload
 	if why := j.whyNoWholeStep(r); why != "" {
 		if given != (Workload{}) {
-			u.unknown = "MFU and tokens a second are unknown: " + why
+			u.unknown = "MFU and tokens per second are unknown: " + why
 		}
 		return u
 	}
@@ -85,7 +85,7 @@ func (j *job) utilisation(r *Result, passes *breakdown.Passes) (u Utilisation) {
 	u.Coverage = 100 * float64(sum.Counted) / float64(max(1, sum.Counted+sum.Uncounted))
 	if len(ranks) == 0 || u.Modelled && (!passes.Trains || u.onHost || u.Coverage < nearlyAll) {
 		if given.Tokens > 0 && !u.onHost {
-			u.unknown = "MFU needs --flops-per-step, or a trace with record_shapes=True whose matrix kernels are nearly all modelled"
+			u.unknown = "MFU needs --flops-per-step, or a trace with record_shapes=True in which nearly all matmul kernels have FLOP counts"
 		}
 		return u
 	}
@@ -107,7 +107,7 @@ func (j *job) utilisation(r *Result, passes *breakdown.Passes) (u Utilisation) {
 	case u.Modelled:
 		u.MFU = j.modelledMFU(u.Precision)
 	case r.WorldSize == 0 && (j.options.RanksChosen || u.GPUs == 1 && communicates(passes)):
-		u.unknown = "MFU is unknown, since the traces do not say how many ranks the job has: give those of all ranks"
+		u.unknown = "MFU is unknown, since the traces do not say how many ranks the job has: pass the traces of all ranks"
 	default:
 		if u.Extrapolated = r.WorldSize > r.Ranks; u.Extrapolated {
 			u.GPUs *= float64(r.WorldSize) / float64(r.Ranks)
@@ -125,13 +125,13 @@ func communicates(passes *breakdown.Passes) bool {
 func (j *job) whyNoWholeStep(r *Result) string {
 	switch {
 	case r.Step == 0 || r.StepSource == index.WholeTrace:
-		return "nothing marks steps; call prof.step(), or give --step-marker REGEX"
+		return "there are no step markers; call prof.step(), or pass --step-marker REGEX"
 	case r.AllPartial:
-		return "no step is recorded whole"
+		return "no complete step was recorded"
 	case len(r.Spreads) > 1:
-		return "the steps are of several phases; choose one with --phase"
+		return "the steps belong to several phases; choose one with --phase"
 	case slices.ContainsFunc(j.steps, func(s *rankStep) bool { return s.Cycle.Apart }):
-		return "these steps are microbatches, and no whole cycle of gradient accumulation"
+		return "these steps are microbatches, not a full gradient accumulation cycle"
 	}
 	return ""
 }
@@ -152,9 +152,9 @@ func (j *job) modelledMFU(precision roofline.Precision) float64 {
 func (u *Utilisation) sentence() string {
 	var sentences []string
 	if u.TokensPerS >= 100 {
-		sentences = append(sentences, "The job does "+table.FormatCount(int64(u.TokensPerS+0.5))+" tokens a second.")
+		sentences = append(sentences, "Throughput is "+table.FormatCount(int64(u.TokensPerS+0.5))+" tokens per second.")
 	} else if u.TokensPerS > 0 {
-		sentences = append(sentences, fmt.Sprintf("The job does %.3g tokens a second.", u.TokensPerS))
+		sentences = append(sentences, fmt.Sprintf("Throughput is %.3g tokens per second.", u.TokensPerS))
 	}
 	if u.MFU > 0 {
 		peak := fmt.Sprintf("%.5g TFLOP/s in %s", u.PeakTFLOPS, u.Precision)
@@ -164,14 +164,14 @@ func (u *Utilisation) sentence() string {
 		text := fmt.Sprintf("MFU is %s of %s", table.FormatPercent(u.MFU), peak)
 		switch gpus := int(u.GPUs + 0.5); {
 		case u.Modelled:
-			text += ", from modelled FLOPs without recompute"
+			text += ", with FLOPs estimated from shapes, excluding recompute"
 		case u.onHost:
 			text += " on " + table.Plural(gpus, "rank")
 		default:
 			text += " on " + table.Plural(gpus, "GPU")
 		}
 		if u.Extrapolated {
-			text += ", taking the absent ranks to be like these"
+			text += ", assuming the missing ranks are like these"
 		}
 		sentences = append(sentences, text+".")
 		if u.MFU > 100 {
@@ -179,7 +179,7 @@ func (u *Utilisation) sentence() string {
 		}
 	}
 	if u.noUpdate && len(sentences) > 0 {
-		sentences = append(sentences, "But no step is seen to run an optimizer: if these are microbatches, that is too high, so record whole cycles.")
+		sentences = append(sentences, "No step runs an optimizer, though. If these are microbatches, that is too high: record full accumulation cycles.")
 	}
 	if u.unknown != "" {
 		sentences = append(sentences, u.unknown+".")
@@ -189,8 +189,8 @@ func (u *Utilisation) sentence() string {
 
 func (u *Utilisation) warn(report *table.Report) {
 	if u.MFU > 100 {
-		report.Warnf("mfu_over_peak", "an MFU of %s is impossible: check that the FLOPs are those of one step, that the job has %s, "+
-			"and that it multiplies in %s; --peak-tflops sets another peak", table.FormatPercent(u.MFU), table.Plural(int(u.GPUs+0.5), "GPU"), u.Precision)
+		report.Warnf("mfu_over_peak", "an MFU of %s is impossible: check that the FLOPs are for one step, that the job has %s, "+
+			"and that its matmuls run in %s; --peak-tflops sets another peak", table.FormatPercent(u.MFU), table.Plural(int(u.GPUs+0.5), "GPU"), u.Precision)
 	}
 }
 

@@ -108,9 +108,9 @@ func (j *job) costNotes(fixes int, together int64, exact bool) (notes []string) 
 		notes = append(notes, fmt.Sprintf("All these fixes together would save %s%s (%s).", least, table.FormatDuration(together), table.FormatShare(together, j.meanStep())))
 	}
 	if j.replay.IsBound {
-		notes = append(notes, "Not all ranks are replayed, so these savings are upper bounds: they suppose the same fix on the others.")
+		notes = append(notes, "Some ranks are missing, so these savings are upper bounds: they assume the same fix on those ranks.")
 	} else if float64(j.replay.Unmatched) > substantial*float64(j.meanStep()) {
-		notes = append(notes, fmt.Sprintf("These savings are rough: %s a step is in calls that could not be matched with their other ends.", table.FormatDuration(j.replay.Unmatched)))
+		notes = append(notes, fmt.Sprintf("These savings are rough: %s per step is in communication that could not be matched across ranks.", table.FormatDuration(j.replay.Unmatched)))
 	}
 	if lead := j.replay.SpentLead(); lead != "" {
 		notes = append(notes, lead)

@@ -29,7 +29,7 @@ var adviceFor = map[event.Recorder][]string{
 		"with_stack=True", "torch.profiler's with_stack=True",
 		"profile_memory=True", "torch.profiler's profile_memory=True",
 		"torch.profiler.record_function", "torch.cuda.nvtx.range",
-		"call prof.step() or give --step-marker", "wrap each step in torch.cuda.nvtx.range and give --step-marker",
+		"call prof.step() or pass --step-marker", "wrap each step in torch.cuda.nvtx.range and pass --step-marker",
 		"schedule=torch.profiler.schedule(wait=5, warmup=2, active=5), with prof.step()", "nsys profile --capture-range cudaProfilerApi, with torch.cuda.profiler.start() after the first steps",
 		`if the job's log says "Exceeded max GPU buffer count", record fewer steps`, "look for lost events in the report's diagnostics",
 	},

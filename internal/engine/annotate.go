@@ -49,7 +49,7 @@ func (r *Annotate) check() error {
 	case !(r.MaxAdjustMicros >= 0 && r.MaxAdjustMicros <= 1e12):
 		return Usagef("--max-adjust-us is %v: give a number of microseconds from 0 to 1e12", r.MaxAdjustMicros)
 	case slices.Contains(r.Paths, "-") && len(r.Annotations) == 0 && !r.NoAnnotations:
-		return Usagef("standard input has no folder to search for annotations: give -a or --no-annotations")
+		return Usagef("standard input has no folder to search for annotations: pass -a or --no-annotations")
 	}
 	return nil
 }

@@ -29,9 +29,9 @@ var annotateChanges = []struct {
 	{"moved", "events moved to their label's stream, or the default one", func(a annotated) int { return a.Moved }},
 	{"separated", "overlapping events moved to a free lane", func(a annotated) int { return a.Separated }},
 	{"shifted", "starts delayed to remove a small overlap; ends are kept", func(a annotated) int { return a.Shifted }},
-	{"flows_moved", "arrow ends that followed their event", func(a annotated) int { return a.FlowsMoved }},
-	{"flows_removed", "arrow ends on lanes with nothing to point at", func(a annotated) int { return a.FlowsRemoved }},
-	{"ranges_moved", "GPU annotations that followed their work", func(a annotated) int { return a.RangesMoved }},
+	{"flows_moved", "flow arrows moved with their event", func(a annotated) int { return a.FlowsMoved }},
+	{"flows_removed", "flow arrows with nothing left to point at", func(a annotated) int { return a.FlowsRemoved }},
+	{"ranges_moved", "GPU annotations moved with their kernels", func(a annotated) int { return a.RangesMoved }},
 	{"ranges_widened", "GPU annotations widened to span their replicas", func(a annotated) int { return a.RangesWidened }},
 	{"ranges_removed", "replicas of GPU annotations, and those on lanes without work", func(a annotated) int { return a.RangesRemoved }},
 	{"lanes_named", "lanes given a name", func(a annotated) int { return a.LanesNamed }},
@@ -115,7 +115,7 @@ func annotateWarnings(survey *annotate.Survey, labels *graphs.Labels, done annot
 			rank, done.labelFiles[i].Path)
 	}
 	if labels.Conflicts > 0 {
-		report.Warnf("conflicting_annotations", "the annotation files disagree on %s, and the later file won; if they are of different runs, choose with -a",
+		report.Warnf("conflicting_annotations", "the annotation files disagree on %s, so the later file was used; if they are from different runs, choose with -a",
 			table.Plural(labels.Conflicts, "node"))
 	}
 	if len(labels.Placeholders) > 0 {
@@ -139,9 +139,9 @@ func whyNothingMatched(survey *annotate.Survey, inTrace, inLabels, unlabelled []
 	case len(inLabels) == 0:
 		return "the annotations are empty; mark_kernels needs enable_annotations=True, cuda-bindings and a driver of 13.1 or newer"
 	case len(unlabelled) < len(inTrace):
-		return "the annotations name the trace's graphs but none of its nodes, so they are probably of another run"
+		return "the annotations name the trace's graphs but none of its nodes, so they are probably from another run"
 	}
-	return fmt.Sprintf("the trace replays graphs %s, but the annotations are of graphs %s; save them in the same process, after the graphs are instantiated",
+	return fmt.Sprintf("the trace replays graphs %s, but the annotations are for graphs %s; save them in the same process, after the graphs are instantiated",
 		graphList(inTrace), graphList(inLabels))
 }
 

@@ -137,7 +137,7 @@ func graphEventsReport(join *eventnode.Join, warnings []table.Warning) *table.Re
 		report.Warnf("unknown_graphs", "the trace replays graphs %s, but --graphs describes %s for its rank", graphList(join.Replayed), graphList(join.Known))
 	}
 	if join.Disagreements > 0 {
-		report.Warnf("records_disagree", "the trace already draws the nodes of %s at other times; check that the records are of this run",
+		report.Warnf("records_disagree", "the trace already draws the nodes of %s at other times; check that the records are from this run",
 			table.Plural(join.Disagreements, "record"))
 	}
 	return report

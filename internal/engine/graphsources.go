@@ -70,7 +70,7 @@ func (s *Session) findGraphSources(ctx context.Context, input Input, traces *job
 			return !sources.chosen[file.Path] && !graphs.IsLabelFile(file.Path)
 		})
 		if len(files) == 0 {
-			return nil, fmt.Errorf("--annotations: %s holds no kernel_annotations*.pkl (or .json); give the files by name", path)
+			return nil, fmt.Errorf("--annotations: %s holds no kernel_annotations*.pkl (or .json); pass the files by name", path)
 		}
 		sources.files = append(sources.files, files...)
 		for _, file := range files {
@@ -123,7 +123,7 @@ func (s *graphSources) build(t *event.Trace, options index.Options) (*index.Inde
 	if len(s.labels) > 0 && len(files) == 0 && len(x.GraphMatch) > 0 {
 		message := "no file of --annotations is named for this trace's rank, as in kernel_annotations_rank3.pkl; node ids differ between ranks, so none was used"
 		if len(ofRank) > 0 {
-			message = "this rank's files in --annotations were saved with other traces; node ids differ between runs, so none was used: if the trace was renamed, give its file by name"
+			message = "this rank's files in --annotations were saved with other traces; node ids differ between runs, so none was used: if the trace was renamed, pass its file by name"
 		}
 		x.Warnings = append(x.Warnings, table.Warning{Code: "missing_annotations", Message: message})
 	}

@@ -119,7 +119,7 @@ type mergeNeeds struct {
 
 // readMergeInput streams a trace if it can, and otherwise loads it.
 func readMergeInput(ctx context.Context, file source.File, options event.ReadOptions, needs mergeNeeds) (input mergeInput, meta *event.Meta, err error) {
-	errMerged := fmt.Errorf("%s: it is a merge of ranks already; give it alone, or give the ranks' own traces", file.Path)
+	errMerged := fmt.Errorf("%s: it is a merge of ranks already; pass it alone, or pass the ranks' own traces", file.Path)
 	if isMerged(file) { // and perhaps too large to load
 		return input, nil, errMerged
 	}

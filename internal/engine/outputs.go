@@ -87,7 +87,7 @@ func (r outputSpec) paths() (paths map[string]string, inFolder bool, err error) 
 		case inFolder && r.joined != "":
 			path = filepath.Join(r.path, r.joined)
 		case trace.Path == "-" && inFolder || trace.Whole().Path == "-" && path == "":
-			return nil, false, Usagef("standard input has no name to derive the output's from: give it alone, with -o naming a file")
+			return nil, false, Usagef("standard input has no name to derive the output's from: pass it alone, with -o naming a file")
 		case inFolder:
 			path = filepath.Join(r.path, strings.TrimPrefix(absolutePath(trace.Path), root))
 			if trace.IsPart() && source.Suffix(path) != ".json" {
@@ -95,7 +95,7 @@ func (r outputSpec) paths() (paths map[string]string, inFolder bool, err error) 
 			}
 			path = r.renamed(path)
 		case path == "" && trace.Tree().IsArchive():
-			return nil, false, Usagef("%s lies in an archive, and no copy can be put beside it: give -o a folder", trace.Path)
+			return nil, false, Usagef("%s is inside an archive, so no copy can be written next to it: name a folder with -o", trace.Path)
 		case path == "":
 			path = r.renamed(trace.Whole().Path)
 		}

@@ -68,7 +68,7 @@ func (r *Export) run(ctx context.Context, s *Session) (*table.Report, error) {
 	case r.Output == "":
 		return nil, Usagef("missing -o OUT")
 	case isStdout(r.Output) && r.To == Parquet:
-		return nil, Usagef("Parquet is a folder of files: give -o a folder")
+		return nil, Usagef("Parquet is a folder of files: name a folder with -o")
 	case r.ChoosesSteps():
 		return nil, Usagef("export writes every step: trim the traces first")
 	case s.engine.config.Export == nil:

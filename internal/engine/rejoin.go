@@ -44,7 +44,7 @@ func (o *outputs) finish(ctx context.Context, cores int) error {
 			return err
 		}
 		if len(traces) < len(copies.Files) {
-			return errors.New("not every trace of the input is a rank, so their copies cannot be merged: give -o a folder")
+			return errors.New("not every trace of the input is a rank, so their copies cannot be merged: name a folder with -o")
 		}
 		merge.KeepClocks(traces)
 		plan, err := merge.Plan(traces, nil, nil)

@@ -100,7 +100,7 @@ func describeShape(s *roofline.Shape) string {
 	}
 	if efficiency, known := s.Efficiency(); known {
 		_, bound := s.Ideal()
-		parts = append(parts, fmt.Sprintf("%s of the %s roof", table.FormatPercent(100*efficiency), bound))
+		parts = append(parts, fmt.Sprintf("%s of the %s roofline", table.FormatPercent(100*efficiency), bound))
 	}
 	return strings.Join(parts, " · ") + ", over its " + table.Plural(s.Calls, "call")
 }

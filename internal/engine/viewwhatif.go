@@ -85,7 +85,7 @@ func (v *Viewing) Predict(ctx context.Context, change string) (*Prediction, erro
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.Is(err, whatif.ErrAnotherSchedule):
-			p.Caveat = "It has no timeline, because the remedy is another schedule."
+			p.Caveat = "It has no timeline, because the fix is a different schedule."
 		case err != nil:
 			return nil, err
 		default:

@@ -45,7 +45,7 @@ func (r *WhatIf) plan(s *Session) (plan *whatif.Plan, err error) {
 		}
 	}
 	if r.Output != "" && len(r.Scales)+len(r.Fixes) == 0 {
-		return nil, Usagef("-o needs a change to predict: give --scale or --fix")
+		return nil, Usagef("-o needs a change to predict: pass --scale or --fix")
 	}
 	plan.Options, err = s.DiagnosisOptions(r.Input, r.Peaks)
 	return plan, err
@@ -96,15 +96,15 @@ func predict(ctx context.Context, j *Job, plan *whatif.Plan) (*whatif.Result, *S
 
 func (r *WhatIf) runForPhase(ctx context.Context, s *Session, one whatif.OnePhaseError) (*table.Report, error) {
 	if slices.Contains(r.Paths, "-") { // which has been read
-		return nil, Usagef("%w: give --phase %s", one, one.Phase)
+		return nil, Usagef("%w: pass --phase %s", one, one.Phase)
 	}
 	narrowed := *r
 	narrowed.Phases = Phases{one.Phase}
 	report, err := narrowed.run(ctx, s)
 	if err == nil {
-		scope := []string{fmt.Sprintf("This is for %s steps, in which those findings are.", one.Phase)}
+		scope := []string{fmt.Sprintf("This is for %s steps, where those findings occur.", one.Phase)}
 		for _, other := range one.Others {
-			scope = append(scope, fmt.Sprintf("They are in %[1]s steps too: give --phase %[1]s.", other))
+			scope = append(scope, fmt.Sprintf("They also occur in %[1]s steps: pass --phase %[1]s.", other))
 		}
 		report.Headlines = slices.Insert(report.Headlines, 0, strings.Join(scope, " "))
 	}

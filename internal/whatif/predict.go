@@ -169,10 +169,10 @@ func (r *Result) countMatches(position int) (count int, err error) {
 
 // absences say why a kind of selector has not even a name to be compared with.
 var absences = map[Kind]string{
-	Op:         "the steps have no device work under an op or annotation; host:REGEX selects time on the host",
-	Kernel:     "the steps have no device work; host:REGEX selects time on the host",
-	Class:      "the steps have no device work; host:REGEX selects time on the host",
+	Op:         "the steps have no GPU work under an op or annotation; host:REGEX selects time on the host",
+	Kernel:     "the steps have no GPU work; host:REGEX selects time on the host",
+	Class:      "the steps have no GPU work; host:REGEX selects time on the host",
 	Comm:       "the steps have no collective, send or receive",
-	Host:       "the steps have no host slice; profile with ProfilerActivity.CPU",
+	Host:       "the steps have no host events; profile with ProfilerActivity.CPU",
 	DataLoader: "the steps spend no time in a known data loader; host:REGEX selects your own",
 }

@@ -30,7 +30,7 @@ func (r *Result) Report() *table.Report {
 func (r *Result) introduceLevers(report *table.Report) {
 	report.Headlinef("%s takes %s.", r.subject(), table.FormatDuration(r.Job.Replayed))
 	if len(r.Levers) > 0 {
-		report.Headlines[0] += " The gains below are for one lever at a time, and do not add up."
+		report.Headlines[0] += " Each gain below is for one change alone, so they do not add up."
 	}
 }
 
@@ -48,33 +48,35 @@ func (r *Result) describePrediction(report *table.Report) {
 	}
 	report.Headlinef("%s would %s.", r.subject(), outcome)
 	if p.Limit.Time > 0 {
-		report.Headlines[0] += fmt.Sprintf(" The limit is then %s.", r.describeLimit(p.Limit))
+		report.Headlines[0] += fmt.Sprintf(" The bottleneck is then %s.", r.describeLimit(p.Limit))
 	}
 }
 
 func (r *Result) subject() string {
 	if r.Traces[0].Value.StepSource == index.WholeTrace {
-		return "The trace, which has no steps,"
+		return "The whole trace (it has no step markers)"
 	}
 	return "A step"
 }
 
 // describeLimits says how far the prediction can be trusted.
 func (r *Result) describeLimits(report *table.Report) {
-	text := "The model leaves no delay unexplained."
+	var text string
 	if unexplained := r.Job.Unexplained; unexplained > 0 {
-		text = fmt.Sprintf("The model cannot explain %s of it (%s), and keeps that as recorded.",
+		text = fmt.Sprintf("The trace does not show the cause of %s (%s) of the step, so the prediction keeps that delay as recorded.",
 			table.FormatDuration(unexplained), table.FormatShare(unexplained, r.Job.Recorded))
 	}
 	if r.Job.IsBound {
-		text += fmt.Sprintf(" With %d of %d ranks replayed, a gain is an upper bound for a change to those alone: "+
-			"the others are taken to keep up, and waiting for them counts as communication.",
+		text += fmt.Sprintf(" With only %d of %d ranks, the gain from changing just those is an upper bound: "+
+			"the others are assumed to keep up, and waiting for them counts as communication.",
 			len(r.matched.Ranks), r.matched.WorldSize)
 	} else if unmatched := r.Job.Unmatched; 100*unmatched >= r.Job.Recorded && unmatched > 0 {
-		text += fmt.Sprintf(" %s of a step is in calls whose other end is unknown. That counts as transfer, though it may be waiting, "+
-			"so other changes may gain more and faster communication less.", table.FormatDuration(unmatched))
+		text += fmt.Sprintf(" %s per step is in communication that could not be matched across ranks. That counts as transfer, though it may be waiting, "+
+			"so faster communication may gain less than shown, and other changes more.", table.FormatDuration(unmatched))
 	}
-	report.Headlinef("%s", strings.TrimSpace(text+" "+r.Job.SpentLead()))
+	if text = strings.TrimSpace(text + " " + r.Job.SpentLead()); text != "" {
+		report.Headlines = append(report.Headlines, text)
+	}
 }
 
 var resourceNames = map[replay.Resource]string{replay.Host: "the host", replay.GPU: "the GPU", replay.Communication: "communication"}
@@ -89,7 +91,7 @@ func (r *Result) describeLimit(limit replay.Limit) string {
 
 func (r *Result) limitColumns() []table.Column {
 	return []table.Column{
-		table.Text("limit").As("next limit"), table.ID("limit_rank").As("on rank").ShownIf(len(r.matched.Ranks) > 1),
+		table.Text("limit").As("next bottleneck"), table.ID("limit_rank").As("on rank").ShownIf(len(r.matched.Ranks) > 1),
 		table.Duration("limit_us").As("busy").Optional(),
 	}
 }
@@ -101,7 +103,7 @@ func limitCells(limit replay.Limit) []any {
 
 func (r *Result) addTotal(report *table.Report) {
 	job, p := r.Job, r.Prediction
-	t := report.Add("total", "The mean step", append([]table.Column{
+	t := report.Add("total", "Average step", append([]table.Column{
 		table.Duration("recorded_us"), table.Duration("replayed_us"), table.Duration("predicted_us"),
 		table.Duration("gain_us"), table.Percent("gain_pct").As("share"), table.Duration("unexplained_us"), table.Duration("unmatched_us"), table.Bool("bound"),
 	}, r.limitColumns()...)...)
@@ -113,7 +115,7 @@ func (r *Result) addChanges(report *table.Report) {
 	if len(r.Changes) == 0 {
 		return
 	}
-	t := report.Add("changes", "Each change by itself",
+	t := report.Add("changes", "Gain per step, by change",
 		table.Text("change"), table.Count("matches"), table.Duration("gain_us"), table.Percent("gain_pct").As("share"))
 	t.Top = table.All
 	for _, change := range r.Changes {
@@ -125,11 +127,11 @@ func (r *Result) addLevers(report *table.Report) {
 	if !r.plan.ranksLevers() {
 		return
 	}
-	t := report.Add("levers", "What a step could gain", append([]table.Column{
-		table.Text("lever"), table.Duration("half_gain_us").As("twice as fast"), table.Duration("free_gain_us").As("free"),
+	t := report.Add("levers", "Time saved per step by speeding up each part", append([]table.Column{
+		table.Text("lever").As("speed up"), table.Duration("half_gain_us").As("twice as fast"), table.Duration("free_gain_us").As("eliminated"),
 		table.Percent("free_gain_pct").As("share"),
 	}, r.limitColumns()...)...)
-	t.Empty = "There is nothing to change: the steps have no host slice and no device work."
+	t.Empty = "There is nothing to change: the steps have no host events and no GPU work."
 	gaining := 0
 	for _, lever := range r.Levers {
 		if lever.Free.Gain > 0 {
@@ -146,7 +148,7 @@ func (r *Result) addLevers(report *table.Report) {
 		// Levers that gain nothing are left to --top, but for a few that show as much.
 		const fewest, most = 5, 15
 		t.Top = min(max(gaining, fewest), most)
-		t.Notef("The next limit is what is busiest once the lever is free.")
-		t.Notef("To try another factor, or several selectors at once, use --scale 'LEVER=FACTOR'.")
+		t.Notef("The next bottleneck is the busiest resource once that part is eliminated.")
+		t.Notef("To try another factor, or several selectors at once, use --scale 'SELECTOR=FACTOR'.")
 	}
 }

@@ -30,7 +30,7 @@ type Reader struct {
 }
 
 // ErrAnotherSchedule is why the remedy for a pipeline's bubble has no timeline.
-var ErrAnotherSchedule = errors.New("the remedy for pipeline_bubble is another schedule, and no timeline of that can be made from this one; leave out -o or that fix")
+var ErrAnotherSchedule = errors.New("the fix for pipeline_bubble is a different schedule, whose timeline cannot be derived from this one; remove -o or that fix")
 
 // Timelines replays the job for the times of all its events. It reads the traces only
 // if a remedy changes whole ranks.
@@ -39,14 +39,14 @@ func (r *Result) Timelines(read Reader) (*Timelines, error) {
 		return nil, ErrAnotherSchedule
 	}
 	t, job, scenario := &Timelines{plan: r.plan, shifts: map[string]replay.Shifts{}}, r.Job, r.scenario
-	why := "the prediction is for steps that repeat, and the recorded ones had not settled."
+	why := "the prediction is for the steady state, which the recorded steps had not reached."
 	if scenario.ChangesRanks() {
 		var err error
 		if job, err = t.evenOut(r, read); err != nil {
 			return nil, err
 		}
 		scenario = replay.Scenario{Change: together, Transfer: scenario.Transfer}
-		why = "it evens out each op and kernel, where the prediction evens out the time between calls."
+		why = "the timeline balances each op and kernel, whereas the prediction balances the time between collectives."
 	}
 	shifts, step := job.Shifts(scenario)
 	for i, trace := range r.Traces {

@@ -16,7 +16,7 @@ def paragraphs(tables: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[list[s
         [row["headline"], *(f"{label}: {row[part]}" for part, label in _FINDING_PARTS.items() if row[part])]
         for row in tables["findings"]
     ]
-    none = [["Of what could be judged, no known fault costs a noticeable part of the step."]]
+    none = [["No known problem costs a noticeable share of the step, as far as it could be analysed."]]
     return [list(_overview(tables["overview"][0])), *(findings or none)]
 
 
@@ -27,10 +27,10 @@ def _overview(row: Mapping[str, Any]) -> Iterator[str]:
     if row["steps"] > 1:
         yield f"A step takes {time}, on average over {row['steps']:,} steps."
     else:
-        yield f"The one step, or the whole trace if nothing marks steps, takes {time}."
+        yield f"The only step, or the whole trace if there are no step markers, takes {time}."
     passed = row["checks"] == "passed"
     yield "Trace checks passed." if passed else f"Trace checks {row['checks']}: see kinetrace.validate()."
     if row["host_not_judged"]:
-        yield f"Host time is not judged: {row['host_not_judged']}."
+        yield f"Host time was not analysed: {row['host_not_judged']}."
     if row["notes"]:
         yield row["notes"]

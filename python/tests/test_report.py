@@ -84,7 +84,7 @@ def test_a_summary_leads_with_its_answer() -> None:
 def test_a_summary_says_when_its_figures_are_in_doubt() -> None:
     text = repr(kinetrace.summary(write("early.json", [launch(900, 1), kernel(100, 5, 1)])))
     assert "Trace checks failed" in text
-    assert "the whole trace if nothing marks steps" in text
+    assert "the whole trace if there are no step markers" in text
 
 
 @pytest.mark.filterwarnings("ignore::kinetrace.KinetraceWarning")

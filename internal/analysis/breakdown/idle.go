@@ -128,16 +128,16 @@ var meanings = map[depgraph.Cause]string{
 	depgraph.InOp:          "the host was running ops",
 	depgraph.InPython:      "the host was running Python between ops",
 	depgraph.InAnnotation:  "the host was between ops, in an annotation",
-	depgraph.Untraced:      "the host was in nothing recorded",
+	depgraph.Untraced:      "the host was in code that was not traced",
 	depgraph.InModuleLoad:  "the driver was loading a kernel for its first use",
-	depgraph.InProfiler:    "the profiler was getting or flushing a buffer",
+	depgraph.InProfiler:    "the profiler was allocating or flushing a buffer",
 	depgraph.HostCallback:  "a CUDA graph was running a host function",
-	depgraph.LaunchLatency: "a launch was on its way to the GPU",
+	depgraph.LaunchLatency: "launched work had not started yet",
 	depgraph.KernelGap:     "the GPU was between queued kernels",
 	depgraph.StreamWait:    "work was waiting for another stream",
-	depgraph.Stall:         "queued work was held by something unrecorded",
-	depgraph.LostWork:      "the GPU may have run work that the trace has lost",
-	depgraph.NoLaunch:      "the next work's launch is not in the trace",
+	depgraph.Stall:         "queued work was blocked by something not in the trace",
+	depgraph.LostWork:      "the GPU may have run work that is missing from the trace",
+	depgraph.NoLaunch:      "the next kernel's launch is not in the trace",
 }
 
 // IdleDetails returns the function that gives an idle segment the Detail of its Charge.

@@ -11,7 +11,7 @@ import (
 // addJob compares the mean step of every device, in a table that does not grow
 // with the job.
 func (v *view) addJob() {
-	title := "Mean step across the job"
+	title := "Average step across the job"
 	if !v.hasSteps() {
 		title = "The whole trace across the job"
 	}
@@ -20,9 +20,9 @@ func (v *view) addJob() {
 	if v.isOneRank() {
 		t.Title = strings.Replace(title, "job", "devices", 1)
 		t.Columns[t.Index("min_rank")].IsHidden, t.Columns[t.Index("max_rank")].IsHidden = true, true
-		t.Notef("Each row has its own typical (median) device. --table causes, idle and steps list each device.")
+		t.Notef("The median is taken over GPUs, separately for each row. --table causes, idle and steps list each device.")
 	} else {
-		t.Notef("Each row has its own typical (median) rank. --rank N shows one rank in full.")
+		t.Notef("The median is taken over ranks, separately for each row. --rank N shows one rank in full.")
 	}
 
 	accounts := v.subjects()

@@ -130,23 +130,23 @@ func (p *Passes) addRows(t *table.Table, leading ...any) {
 
 func (v *view) addPasses(traces []pertrace.Result[Summary]) {
 	sum := SumPasses(traces)
-	t := v.Add("passes", "Passes"+v.ofMeanStep(), v.passColumns()...)
+	t := v.Add("passes", "Time by pass"+v.ofMeanStep(), v.passColumns()...)
 	t.Top, t.Hidden = table.All, !sum.Trains
 	sum.addRows(t)
 	switch {
 	case sum.NoOps:
 		t.Notef("Passes are unknown without ops: record with ProfilerActivity.CPU too.")
 	case sum.Unexplained > 0:
-		t.Notef("The passes of %s of work in CUDA graphs are unknown, so it is in other: give --capture or --annotations.", table.FormatDuration(sum.Unexplained))
+		t.Notef("%s of work in CUDA graphs belongs to an unknown pass, and counts as other: use --capture or --annotations.", table.FormatDuration(sum.Unexplained))
 	}
 	if sum.Pipelined {
-		t.Notef("Sends, receives and the waits for other stages are in other.")
+		t.Notef("Sends, receives and waiting for other stages count as other.")
 	}
 	if sum.Compiled {
-		t.Notef("What torch.compile recomputes inside a compiled backward graph cannot be seen, and counts as backward.")
+		t.Notef("Recomputation inside a torch.compile backward graph is not visible, and counts as backward.")
 	}
 
-	t = v.Add("rank_passes", "Passes of each rank, in its mean step", append([]table.Column{table.ID("rank")}, v.passColumns()...)...)
+	t = v.Add("rank_passes", "Time by rank and pass, in an average step", append([]table.Column{table.ID("rank")}, v.passColumns()...)...)
 	t.Hidden = true
 	for len(traces) > 0 {
 		end := 1
@@ -165,7 +165,7 @@ func (v *view) ofMeanStep() string {
 	case !v.hasSteps():
 		return " in the whole trace"
 	case v.isOneRank():
-		return " in a mean step"
+		return " in an average step"
 	}
-	return " in a rank's mean step"
+	return " in an average step, per rank"
 }

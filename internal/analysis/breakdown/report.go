@@ -55,7 +55,7 @@ func Report(traces []pertrace.Result[Summary], options Options) (*table.Report, 
 		return nil, err
 	}
 	if cut > 0 {
-		v.Headlinef("The end of %s is missing. Where GPU work was lost with it, the GPU only seems idle; the cause is lost_work.", table.Plural(cut, "file"))
+		v.Headlinef("The end of %s is missing. Where GPU work was lost with it, the GPU shows as idle, with the cause lost_work.", table.Plural(cut, "file"))
 	}
 	if len(v.devices) > 0 && len(v.hosts) > 0 {
 		v.Warnf("no_device_work", "%s had no GPU work; only the tables host, host_steps, causes and step_causes cover that", table.Plural(len(v.hosts), "rank"))
@@ -102,7 +102,7 @@ func (v *view) scope() string {
 	case v.stepsOnly:
 		return "in the chosen steps"
 	case len(v.devices) > 0:
-		return "from first to last GPU work"
+		return "from the first GPU event to the last"
 	case v.hasSteps():
 		return "from the first step to the last"
 	}
@@ -135,7 +135,7 @@ func (v *view) addDeviceHeadlines(total, steps depgraph.Parts) {
 	if v.isJob() {
 		subject = fmt.Sprintf("Together, the %s are", table.Plural(len(v.devices), "GPU"))
 	}
-	v.Headlinef("%s computing %s of the time, idle %s, and only communicating or copying %s.", subject,
+	v.Headlinef("%s computing %s of the time, idle %s, and in exposed communication or copies %s.", subject,
 		table.FormatShare(total.Compute, total.Length), table.FormatShare(total.Idle, total.Length), table.FormatShare(total.ExposedComm+total.ExposedMemcpy, total.Length))
 	if total.Idle > 0 {
 		v.Headlinef("%s", strings.TrimSpace(chiefCause(total, "the idle")))
@@ -144,7 +144,7 @@ func (v *view) addDeviceHeadlines(total, steps depgraph.Parts) {
 	const telling = 0.05
 	idleShare := func(p depgraph.Parts) float64 { return float64(p.Idle) / float64(max(p.Length, 1)) }
 	if !v.stepsOnly && v.hasSteps() && steps.Length > 0 && math.Abs(idleShare(steps)-idleShare(total)) > telling {
-		v.Headlinef("That is from the first GPU work to the last. A whole step is %s idle.%s", table.FormatShare(steps.Idle, steps.Length), chiefCause(steps, "its idle"))
+		v.Headlinef("That covers the first GPU event to the last. A whole step is %s idle.%s", table.FormatShare(steps.Idle, steps.Length), chiefCause(steps, "its idle"))
 	}
 }
 

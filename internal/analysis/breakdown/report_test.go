@@ -26,8 +26,8 @@ func TestHeadlinesShowWhatTheSpanHides(t *testing.T) {
 	x := it.Events(t, it.Annotation("ProfilerStep#1", 100, 200), it.Annotation("enumerate(DataLoader)#next", 100, 175),
 		it.Launch(1, 175, 178), it.Kernel("k", 7, 1, 180, 200))
 	equal(t, "headlines", reportOfOne(t, x).Headlines[:2], []string{
-		"The GPU is computing 100.0% of the time, idle 0.0%, and only communicating or copying 0.0%.",
-		"That is from the first GPU work to the last. A whole step is 80.0% idle. For 93.8% of its idle time, the host was fetching a batch.",
+		"The GPU is computing 100.0% of the time, idle 0.0%, and in exposed communication or copies 0.0%.",
+		"That covers the first GPU event to the last. A whole step is 80.0% idle. For 93.8% of its idle time, the host was fetching a batch.",
 	})
 	equal(t, "a step that is absent", reportOfOne(t, x, 1, 2).Warnings[0].Code, "missing_steps")
 }

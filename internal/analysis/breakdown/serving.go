@@ -75,7 +75,7 @@ func anyServed(phases []*StepGroup) bool {
 
 func (v *view) addThroughput(phases []*StepGroup) {
 	t := v.Add("throughput", "Time by phase", append([]table.Column{
-		table.Text("phase"), table.Count("steps").Sum(), table.Percent("share_pct").Sum(), table.Duration("window_us").As("mean step"),
+		table.Text("phase"), table.Count("steps").Sum(), table.Percent("share_pct").Sum(), table.Duration("window_us").As("avg step"),
 	}, analysis.ThroughputColumns()...)...)
 	whole, hasTokens := stats.Sum(stats.Of(phases, func(g *StepGroup) int64 { return g.Length })), false
 	for _, g := range phases {
@@ -83,17 +83,17 @@ func (v *view) addThroughput(phases []*StepGroup) {
 		t.Row(append([]any{string(g.Phase), g.Steps, table.Share(g.Length, whole), stats.Mean(g.Times())}, rate.Cells()...)...)
 		hasTokens = hasTokens || rate != analysis.Throughput{}
 		if g.Phase == event.Speculative {
-			t.Notef("A trace does not say how many draft tokens were accepted, so speculative steps have only a least rate.")
+			t.Notef("The trace does not record how many draft tokens were accepted, so the rate of speculative steps is a lower bound.")
 		}
 	}
 	if hasTokens && !v.isOneRank() {
-		t.Notef("Tokens are those of one rank's batches. Tensor-parallel ranks share them; multiply by the number of data-parallel replicas.")
+		t.Notef("Token counts are per rank. Tensor-parallel ranks process the same tokens; multiply by the number of data-parallel replicas.")
 	}
 }
 
 // addPhases averages a server's steps by phase and batch size, over all devices.
 func (v *view) addPhases() {
-	t := v.Add("phases", "Mean step by phase and batch size", slices.Concat([]table.Column{
+	t := v.Add("phases", "Average step by phase and batch size", slices.Concat([]table.Column{
 		table.Text("phase"), table.Count("batch_size").As("batch"), table.Count("steps").Sum(), table.Count("mean_tokens").As("tokens"), table.Duration("window_us"),
 	}, partColumns(), []table.Column{
 		table.Count("padded_tokens").As("padded to").Optional(), table.Count("mean_context").As("context").Optional(),
@@ -116,7 +116,7 @@ func (v *view) addPhases() {
 func batchSize(b event.Batch) any { return table.If(b.IsServed(), b.Requests) }
 
 func (v *view) addScheduler(phases []*StepGroup) {
-	t := v.Add("scheduler", "The host's time in a step, by part", table.Text("phase"), table.Text("part"),
+	t := v.Add("scheduler", "Host time per step, by activity", table.Text("phase"), table.Text("part"),
 		table.Duration("host_us").As("running"), table.Duration("blocked_us").As("blocked"),
 		table.Duration("gpu_wait_us").As("GPU waits"), table.Percent("gpu_wait_pct").As("of step"))
 	t.Top = 2 * len(event.ServerParts)
@@ -152,8 +152,8 @@ func (v *view) addScheduler(phases []*StepGroup) {
 	const advice = "record with with_stack=True or, in vLLM, with VLLM_CUSTOM_SCOPES_FOR_PROFILING=1."
 	switch {
 	case len(times) == 0 && anyServed(phases):
-		v.Table("phases").Notef("To split the host's time into scheduling, sampling and so on, %s", advice)
+		v.Table("phases").Notef("To split host time into scheduling, sampling and so on, %s", advice)
 	case other > named:
-		t.Notef("To name more of the other time, %s", advice)
+		t.Notef("To break down the other time, %s", advice)
 	}
 }

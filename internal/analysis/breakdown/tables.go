@@ -38,7 +38,7 @@ func partCells(p depgraph.Parts, n int64) []any {
 
 func (v *view) addDevices() {
 	const fewDevices = 8
-	t := v.Add("devices", "Devices, "+v.scope(),
+	t := v.Add("devices", "GPU time, "+v.scope(),
 		append([]table.Column{table.ID("rank"), table.ID("device"), table.Duration("span_us")}, partColumns()...)...)
 	t.Hidden = len(v.devices) > fewDevices
 	for _, a := range v.devices {
@@ -119,7 +119,7 @@ func (v *view) addSteps() {
 			a.row(t, slices.Concat([]any{s.number, s.note}, partCells(s.Parts, 1),
 				[]any{table.NonZero(string(s.Batch.Phase)), batchSize(s.Batch), table.NonZero(s.EarlierWork)}, batchCells(s.Batch))...)
 			if s.EarlierWork > 0 && len(t.Notes) == 0 {
-				t.Notef("Step %d of rank %d first waited %s for earlier work, which is not part of its window.", s.Number, a.Rank, table.FormatDuration(s.EarlierWork))
+				t.Notef("Step %d of rank %d first waited %s for earlier work, which does not count towards its time.", s.Number, a.Rank, table.FormatDuration(s.EarlierWork))
 			}
 		}
 	}
@@ -196,7 +196,7 @@ func (v *view) addCopies() {
 		for _, c := range a.Copies {
 			a.row(t, c.Direction, table.NonZero(c.Memory), c.Count, table.NonZero(c.Bytes), c.Time, float64(c.Bytes)/float64(c.SizedTime))
 			if c.SizedTime < c.Time && len(t.Notes) == 0 {
-				t.Notef("Bytes and bandwidth leave out the copies whose size is not recorded.")
+				t.Notef("Bytes and bandwidth exclude copies whose size is not recorded.")
 			}
 		}
 	}

@@ -98,7 +98,7 @@ func (c *costs) completed(totals []*comm.Total) []*comm.Total {
 
 func (c *costs) addHeadline(report *table.Report) {
 	if len(c.matched.Groups) > 0 && len(c.byGroup.Keys) > 0 {
-		report.Headlinef("Of the communication, %s is exposed: no compute hides it.", table.FormatDuration(c.ofMeanRank(c.all)))
+		report.Headlinef("Of the communication, %s is exposed (not overlapped with compute).", table.FormatDuration(c.ofMeanRank(c.all)))
 	}
 }
 
@@ -144,9 +144,9 @@ func (c *costs) addParallelism(report *table.Report, totals []*comm.Total, steps
 		row.groups[t.Group], row.exposed = true, row.exposed+c.exposedIn(t)
 	}
 	times := timesByParallelism(c.matched, steps)
-	t := report.Add("parallelism", "By sort of parallelism, for the mean rank",
+	t := report.Add("parallelism", "By type of parallelism, averaged over ranks",
 		table.Text("parallelism"), table.Count("degree"), table.Count("groups").Hidden(), table.Duration("total_us").Sum(),
-		table.Duration("exposed_us").Sum().Bar(), table.Percent("exposed_pct").As("of its total"))
+		table.Duration("exposed_us").Sum().Bar(), table.Percent("exposed_pct").As("% exposed"))
 	t.Hidden = !slices.ContainsFunc(rows.Keys, func(p event.Parallelism) bool { return p != 0 })
 	layout := c.matched.Layout()
 	for _, i := range list.Top(rows.Rows, len(rows.Rows), func(a, b *sums) int { return cmp.Compare(b.exposed, a.exposed) }) {
@@ -159,7 +159,7 @@ func (c *costs) addParallelism(report *table.Report, totals []*comm.Total, steps
 }
 
 func (c *costs) addHeldUp(report *table.Report) {
-	t := report.Add("held_up", "What exposed communication held up, for the mean rank",
+	t := report.Add("held_up", "Work blocked by exposed communication, averaged over ranks",
 		table.Text("parallelism").Optional(), table.Text("kind"), table.Name("held_up"), table.Count("calls").Sum().Hidden(), table.Duration("exposed_us").Sum())
 	t.Top, t.Hidden = 5, c.all == 0
 	rows := c.byWaiter.Rows
@@ -168,6 +168,6 @@ func (c *costs) addHeldUp(report *table.Report) {
 		t.Row(key.parallelism.String(), key.kind, table.NonZero(key.waiter), rows[i].calls, c.ofMeanRank(rows[i].time))
 	}
 	if slices.ContainsFunc(c.byWaiter.Keys, func(key holdUp) bool { return key.waiter == "" }) {
-		t.Notef("Where nothing is named, no recorded work was seen to wait: mostly, the host had launched none yet.")
+		t.Notef("A row without a name blocked no recorded work, usually because the host had not launched any yet.")
 	}
 }

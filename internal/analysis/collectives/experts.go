@@ -98,9 +98,9 @@ func compareLoads(r *comm.Result, traces []pertrace.Result[Summary]) []rankLoad 
 
 func addExperts(report *table.Report, r *comm.Result, traces []pertrace.Result[Summary]) {
 	loads := compareLoads(r, traces)
-	t := report.Add("experts", "The experts' load, busiest rank first",
-		table.ID("rank"), table.Count("tokens").Sum(), table.Float("tokens_ratio").As("over its group's mean"),
-		table.Duration("expert_us").As("expert time").Sum(), table.Float("expert_ratio").As("over its group's mean"),
+	t := report.Add("experts", "Expert load, busiest rank first",
+		table.ID("rank"), table.Count("tokens").Sum(), table.Float("tokens_ratio").As("vs group mean"),
+		table.Duration("expert_us").As("expert time").Sum(), table.Float("expert_ratio").As("vs group mean"),
 		table.Count("exchanges").Optional(), table.Count("busiest_in"), table.Text("timed_by").Hidden())
 	t.Ends, t.Hidden = true, !slices.ContainsFunc(loads, func(l rankLoad) bool { return l.exchanges > 0 || l.time.mean > 0 })
 	timings := map[int]Timing{}
@@ -125,12 +125,12 @@ func addExperts(report *table.Report, r *comm.Result, traces []pertrace.Result[S
 	}
 	switch timings[loads[0].rank] {
 	case byProducts:
-		t.Notef("No kernel is named for experts, so their time is that of the matrix products between a dispatch and its combine.")
+		t.Notef("No MoE kernel was recognised, so expert time is the time of the GEMMs between each dispatch and its combine.")
 	case byHost:
-		t.Notef("The experts' time is the host's, between an all-to-all and the one that sends its rows back.")
+		t.Notef("Expert time is the host time between the dispatch all-to-all and the combine all-to-all.")
 	}
 	if slices.ContainsFunc(loads, func(l rankLoad) bool { return l.untold }) {
-		t.Notef("Tokens are unknown: they come from an all-to-all's split sizes, or the shapes of a grouped product after a dispatch, which record_shapes=True records.")
+		t.Notef("Token counts are unknown: they come from an all-to-all's split sizes, or the shapes of a grouped GEMM after a dispatch, which record_shapes=True records.")
 	}
 }
 
@@ -140,8 +140,8 @@ func describeImbalance(tokens, time spread, loads []rankLoad) string {
 		subject = "In its experts, the busiest rank"
 	}
 	if tokens.mean > 0 {
-		more = fmt.Sprintf(" The fullest gets %.2f times the mean of tokens.", tokens.most/tokens.mean)
+		more = fmt.Sprintf(" The most loaded rank gets %.2f times the average number of tokens.", tokens.most/tokens.mean)
 	}
-	return fmt.Sprintf("%s takes %.2f times as long as its group's mean, which is %s more in all.%s",
+	return fmt.Sprintf("%s takes %.2f times as long as its group's average, or %s more in total.%s",
 		subject, time.most/time.mean, table.FormatDuration(int64(time.most-time.mean)/int64(len(loads))), more)
 }

@@ -21,7 +21,7 @@ func TestTokensOfRecordedExperts(t *testing.T) {
 	report := reportOf(folder(t, "testdata/experts")...)
 	expect(t, sortedLines(cells(report.Table("experts"), "rank", "tokens", "tokens_ratio", "exchanges", "timed_by")),
 		"0 150 1.25 8 host_between", "1 150 1.25 8 host_between", "2 60 0.50 8 host_between")
-	if text := strings.Join(report.Headlines, " "); !strings.Contains(text, "The fullest gets 2.00 times the mean of tokens.") {
+	if text := strings.Join(report.Headlines, " "); !strings.Contains(text, "The most loaded rank gets 2.00 times the average number of tokens.") {
 		t.Errorf("got %q", text)
 	}
 }

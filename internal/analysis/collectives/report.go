@@ -24,13 +24,13 @@ func Report(r *comm.Result, traces []pertrace.Result[Summary], steps []int) *tab
 	costs.addHeadline(report)
 	addGroups(report, totals, costs)
 	if r.Unmatched > 0 {
-		report.Table("groups").Notef("A collective that only some ranks recorded counts in full, so these totals exceed the mean rank's.")
+		report.Table("groups").Notef("A collective that only some ranks recorded counts in full, so these totals exceed the per-rank average.")
 	}
 	if slices.ContainsFunc(r.Collectives, func(c *comm.Collective) bool { return c.Last.Form.MayReturnEarly }) {
-		report.Table("groups").Notef("oneCCL's calls without a recorded kernel are timed on the host, and their transfer may go on after that.")
+		report.Table("groups").Notef("oneCCL's calls without a recorded kernel are timed on the host, and their transfer may continue after that.")
 	}
 	if slices.ContainsFunc(r.Collectives, func(c *comm.Collective) bool { return c.Last.Form.ByCopies }) {
-		report.Table("groups").Notef("Copy-engine collectives wait for their members before the first copy, so their time leaves that wait out.")
+		report.Table("groups").Notef("Copy-engine collectives wait for the other ranks before the first copy, so their time excludes that wait.")
 	}
 	costs.addParallelism(report, totals, steps)
 	costs.addHeldUp(report)
@@ -74,20 +74,20 @@ func addHeadlines(report *table.Report, r *comm.Result, totals []*comm.Total, st
 	case len(r.Ranks) == 1:
 		report.Headlinef("Rank %d spends %s communicating, waiting included.", r.Ranks[0].Rank, mean(all))
 	case rest == all:
-		report.Headlinef("The mean rank spends %s communicating. These traces do not tell how much of that is waiting.", mean(all))
+		report.Headlinef("On average, a rank spends %s communicating. These traces do not show how much of that is waiting.", mean(all))
 	default:
 		least, most, other := "", "", ""
 		if slices.ContainsFunc(totals, func(t *comm.Total) bool { return t.Bounded.Count > 0 }) {
 			least, most = "at least ", "at most "
 		}
 		if rest > 0 {
-			other = ", and " + mean(rest) + " that cannot be told apart"
+			other = ", and " + mean(rest) + " that could be either"
 		}
 		waiting := least + mean(waited) + " waiting for other ranks"
 		if waited == 0 {
-			waiting = "no waiting for other ranks that these traces show"
+			waiting = "no visible waiting for other ranks"
 		}
-		report.Headlinef("The mean rank spends %s communicating: %s, %s%s in transfer%s.",
+		report.Headlinef("On average, a rank spends %s communicating: %s, %s%s in transfer%s.",
 			mean(all), waiting, most, mean(shortest), other)
 	}
 }

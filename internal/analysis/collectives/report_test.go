@@ -98,7 +98,7 @@ func TestCallsWithoutTheirKernelsAreNotCalledNoCommunication(t *testing.T) {
 }
 
 func TestHeadlineOfRanksThatNeverWait(t *testing.T) {
-	const want = "The mean rank spends 10.0 µs communicating: no waiting for other ranks that these traces show, at most 10.0 µs in transfer."
+	const want = "On average, a rank spends 10.0 µs communicating: no visible waiting for other ranks, at most 10.0 µs in transfer."
 	if got := twoOfThree(t).Headlines[0]; got != want {
 		t.Errorf("got %q", got)
 	}

@@ -37,7 +37,7 @@ func transferCells(g *comm.Group, kind comm.Kind, measured, bounded comm.Transfe
 func addGroups(report *table.Report, totals []*comm.Total, costs *costs) {
 	has := func(test func(*comm.Total) bool) bool { return slices.ContainsFunc(totals, test) }
 	bounded, compared := has(func(t *comm.Total) bool { return t.Bounded.Count > 0 }), has(func(t *comm.Total) bool { return t.Compared > 0 })
-	t := report.Add("groups", "Process groups by time, for their mean member", slices.Concat([]table.Column{
+	t := report.Add("groups", "Process groups by time, averaged over their ranks", slices.Concat([]table.Column{
 		table.Text("group"), table.Text("description").Hidden(), table.Count("size").Optional(), table.Text("rank_numbers").Hidden(),
 		table.Text("kind"), table.Count("calls").Sum(), table.Bytes("bytes").Sum().Optional(), table.Duration("total_us").Sum(),
 	}, transferColumns(has(func(t *comm.Total) bool { return t.Measured.Count > 0 }), bounded, compared), []table.Column{
@@ -58,21 +58,21 @@ func addGroups(report *table.Report, totals []*comm.Total, costs *costs) {
 		})...)
 	}
 	if bounded {
-		t.Notef("Where members are absent, one of them may have come last, so the transfer is only a bound.")
+		t.Notef("Where a group's ranks are missing, one of them may have arrived last, so the transfer time is an upper bound.")
 	}
 	if has(func(t *comm.Total) bool { return t.Kind.IsPointToPoint() }) {
 		t.Notef("Sends and receives are not barriers: their time includes any wait for the other side.")
 	}
 	if has(func(t *comm.Total) bool { return t.Kind == comm.SendRecv }) {
-		t.Notef("NCCL also runs all-to-all in SendRecv kernels; send_recv is those that the trace does not name.")
+		t.Notef("NCCL also runs all-to-all in SendRecv kernels; those that the trace does not identify are listed as send_recv.")
 	}
 	if has(func(t *comm.Total) bool {
 		return !t.Kind.IsPointToPoint() && len(t.Group.Members) > 1 && t.Measured.Count+t.Bounded.Count < t.Count
 	}) {
-		t.Notef("A collective whose members are not seen to leave together, as may be so of a broadcast or all-to-all, has no transfer or wait.")
+		t.Notef("A collective whose ranks do not finish together, as can happen in a broadcast or all-to-all, is not split into transfer and wait.")
 	}
 	if has(func(t *comm.Total) bool { return t.Kind.MovesTokens() }) {
-		t.Notef("The kernels that dispatch and combine tokens record no sizes. A rank waits for the others in notify, where there is one.")
+		t.Notef("The kernels that dispatch and combine tokens record no sizes. If there is a notify kernel, that is where a rank waits for the others.")
 	}
 	if has(func(t *comm.Total) bool {
 		return t.Bytes == 0 && t.Count > 0 && t.Kind != comm.Barrier && t.Kind != comm.SendRecv && !t.Kind.MovesTokens()

@@ -82,22 +82,22 @@ var sideNames = [depgraph.SideCount]string{"GPU work", "communication", "host ti
 var meanings = map[depgraph.Cause]string{
 	depgraph.Compute:       "compute kernels",
 	depgraph.Memcpy:        "copies",
-	depgraph.Communication: "collectives; in one trace, waits for ranks too",
-	depgraph.RankWait:      "waiting for a rank, which is not followed",
-	depgraph.InCollective:  "CPU collectives; in one trace, waits too",
+	depgraph.Communication: "collectives (with waits, if a rank is missing)",
+	depgraph.RankWait:      "waiting for another rank",
+	depgraph.InCollective:  "CPU collectives (with waits, if a rank is missing)",
 	depgraph.InDataLoader:  "the host fetching a batch",
-	depgraph.InSync:        "the host in a sync, beyond the work awaited",
+	depgraph.InSync:        "sync overhead, after the GPU has finished",
 	depgraph.InOp:          "the host running ops",
 	depgraph.InPython:      "the host running Python between ops",
 	depgraph.InAnnotation:  "the host between ops, in an annotation",
-	depgraph.Untraced:      "the host in nothing recorded",
+	depgraph.Untraced:      "the host in code that was not traced",
 	depgraph.InModuleLoad:  "the driver loading kernels for their first use",
-	depgraph.InProfiler:    "the profiler getting or flushing its buffers",
+	depgraph.InProfiler:    "the profiler allocating or flushing its buffers",
 	depgraph.HostCallback:  "host functions in CUDA graphs",
-	depgraph.LaunchLatency: "launches on their way to the GPU",
+	depgraph.LaunchLatency: "kernel launch latency",
 	depgraph.KernelGap:     "gaps between queued kernels",
-	depgraph.StreamWait:    "handovers between streams",
-	depgraph.Stall:         "queued work held by something unrecorded",
+	depgraph.StreamWait:    "latency of waits between streams",
+	depgraph.Stall:         "queued work blocked by something not in the trace",
 	depgraph.NoLaunch:      "time before work whose launch is not in the trace",
 }
 
@@ -133,7 +133,7 @@ func (v *view) addHeadlines() {
 	waits := v.own.Names
 	labels := list.Ranked(waits, compareLabels)
 	if at := slices.IndexFunc(labels, func(l Label) bool { return l.Class == depgraph.RankWait }); at >= 0 && 20*waits[labels[at]] > v.own.Time {
-		v.Headlinef("Waiting for %s takes %s of the mean rank's step.", labels[at].Name, table.FormatDuration(waits[labels[at]]/v.own.Steps))
+		v.Headlinef("Waiting for %s takes %s per step, averaged over ranks.", labels[at].Name, table.FormatDuration(waits[labels[at]]/v.own.Steps))
 	}
 	v.Headlines = append(v.Headlines, analysis.DescribeSteps(sources, v.path.Time/v.path.Steps, partial))
 }
@@ -146,7 +146,7 @@ func (v *view) rankColumn() table.Column {
 }
 
 func (v *view) addClasses() {
-	t := v.Add("classes", "The path of a mean step", table.Text("class"), table.Duration("time_us_per_step").As("time").Sum(),
+	t := v.Add("classes", "Critical path of an average step", table.Text("class"), table.Duration("time_us_per_step").As("time").Sum(),
 		table.Percent("share_pct").Sum().Bar(), table.Text("meaning").Optional())
 	t.Top = table.All
 	for _, class := range list.Ranked(v.path.Classes, cmp.Compare) {
@@ -158,10 +158,10 @@ func (v *view) addClasses() {
 }
 
 func (v *view) addRanks() {
-	t := v.Add("ranks", "Where the path of a mean step runs", slices.Concat(
+	t := v.Add("ranks", "Critical path by rank", slices.Concat(
 		[]table.Column{table.ID("rank"), table.Duration("time_us_per_step").As("time").Sum(), table.Percent("share_pct").Sum().Bar()}, sideColumns())...)
 	t.Hidden, t.Top = v.path == v.own, 4
-	t.Notef("Where a rank waits for another, the path goes on along that one. --rank N shows one rank's own path.")
+	t.Notef("When a rank waits for another, the path continues on that rank. --rank N shows one rank's own path.")
 	times := map[int]int64{}
 	for rank, sides := range v.path.Ranks {
 		for _, time := range sides {
@@ -186,9 +186,9 @@ func sideColumns() []table.Column {
 }
 
 func (v *view) addJob() {
-	t := v.Add("job", "Each rank's own path in a mean step", append([]table.Column{table.Text("class")}, analysis.SpreadColumns()...)...)
+	t := v.Add("job", "Each rank's own critical path, in an average step", append([]table.Column{table.Text("class")}, analysis.SpreadColumns()...)...)
 	t.Hidden, t.Top = !v.isJob() || v.path != v.own, table.All
-	t.Notef("Each row has its own typical (median) rank. --rank N shows one rank in full.")
+	t.Notef("The median is taken over ranks, separately for each row. --rank N shows one rank in full.")
 	for _, class := range list.Ranked(v.own.Classes, cmp.Compare) {
 		samples := make([]analysis.Sample, len(v.ranks))
 		for i, r := range v.ranks {
@@ -199,7 +199,7 @@ func (v *view) addJob() {
 }
 
 func (v *view) addNames() {
-	t := v.Add("names", "Longest on the path of a mean step", table.Text("class"), table.Name("name"),
+	t := v.Add("names", "Largest contributors to the critical path", table.Text("class"), table.Name("name"),
 		table.Duration("time_us_per_step").As("time").Sum(), table.Percent("share_pct").Sum())
 	t.Top = 8
 	for _, label := range list.Ranked(v.path.Names, compareLabels) {
@@ -218,7 +218,7 @@ func (v *view) addWindows() {
 			t.Row(c.Rank, s.Number, table.NonZero(s.Note()), s.Window.Start, s.Window.Length(),
 				times[depgraph.OnDevice], times[depgraph.InCollectives], times[depgraph.OnHost], times[depgraph.InGaps], s.Inferred)
 			if s.Inferred > 0 && len(t.Notes) == 0 {
-				t.Notef("Inferred counts the links of the path that timing suggests but no sync record states.")
+				t.Notef("Inferred counts the dependencies that were deduced from timing, because no sync event records them.")
 			}
 		}
 	}

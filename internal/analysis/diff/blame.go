@@ -84,7 +84,7 @@ func (b *Blame) mark(changes []Change, ranks int) {
 	for _, c := range changes {
 		all[c.op()] += c.Delta()
 	}
-	awaited := "ranks that are late in turn"
+	awaited := "varying ranks"
 	if b.Ranks != nil {
 		awaited = comm.NameRanks(b.Ranks)
 	}

@@ -55,7 +55,7 @@ func TestRanksThatPauseInTurnAreNotSingledOut(t *testing.T) {
 	if b := r.Blame; b == nil || b.Ranks != nil || math.Abs(float64(b.Explained)-30e6) > 3e6 {
 		t.Fatal(r.describeRanks())
 	}
-	if got := r.Leaves[0].Reason(); got != "more waiting for ranks that are late in turn" {
+	if got := r.Leaves[0].Reason(); got != "more waiting for varying ranks" {
 		t.Errorf("the largest change is %q", got)
 	}
 }

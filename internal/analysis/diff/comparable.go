@@ -31,15 +31,15 @@ func (r *Result) checkSetups(b, n Setup) {
 			r.differ(code, what, base, next, effect)
 		}
 	}
-	const hardware, options = "the change is not the code's alone", "different_profiler_options"
+	const hardware, options = "the code is not the only thing that changed", "different_profiler_options"
 	if !sameDevice(b, n) {
 		r.differ("different_gpu", "device", b.describeDevice(), n.describeDevice(), hardware)
 	}
 	check("different_gpu", "GPUs per process", strconv.Itoa(max(b.Devices, 1)), strconv.Itoa(max(n.Devices, 1)), hardware)
 	check("different_world_size", "world size", strconv.Itoa(b.WorldSize), strconv.Itoa(n.WorldSize), "a step may not be the same amount of work")
-	check("different_step_source", "what marks steps", string(b.StepSource), string(n.StepSource), "a step may not mean the same; --step-marker REGEX sets it for both")
+	check("different_step_source", "what marks steps", string(b.StepSource), string(n.StepSource), "a step may not mean the same thing in both; --step-marker REGEX sets it for both")
 	check("different_step_source", "the profiler's steps in each step", strconv.Itoa(max(b.Joined, 1)), strconv.Itoa(max(n.Joined, 1)),
-		"a step is not the same amount of work; record whole cycles of gradient accumulation in both")
+		"a step is not the same amount of work; record full gradient accumulation cycles in both")
 	onOff := map[bool]string{true: "on", false: "off"}
 	check(options, "ProfilerActivity.CPU", onOff[b.Ops], onOff[n.Ops], "GPU work has no op in one run")
 	check(options, "with_stack", onOff[b.Stacks], onOff[n.Stacks], "recording stacks slows the host, and renames the time between ops")
@@ -52,7 +52,7 @@ func (r *Result) checkSetups(b, n Setup) {
 	}
 	r.Unmarked = b.StepSource == index.WholeTrace && n.StepSource == index.WholeTrace
 	if r.Unmarked {
-		r.warnf("no_steps", "nothing marks steps, so the whole traces are compared, which must hold the same number of iterations; --step-marker REGEX can split them")
+		r.warnf("no_steps", "there are no step markers, so whole traces are compared, and they must hold the same number of iterations; --step-marker REGEX can split them")
 	}
 }
 
@@ -145,9 +145,9 @@ func (r *Result) checkPhases(base, next run) {
 		}
 		return strings.Join(names, ", ")
 	}
-	effect := "only the phases of both are compared"
+	effect := "only the phases that both runs have are compared"
 	if r.Phase == "" && (base.phases[""] == nil || next.phases[""] == nil) {
-		effect = "the longest phase of each is compared, although they are not alike"
+		effect = "the longest phase of each is compared, although they are different phases"
 	}
 	if b, n := list(base), list(next); b != n {
 		r.differ("different_phases", "phases", b, n, effect)

@@ -47,18 +47,18 @@ func (r *Result) gate(report *table.Report, percent float64) {
 	failed := r.Regressions(percent)
 	for _, p := range failed {
 		if p.Total.Percent() <= percent && p.WithPartial.Percent() <= percent {
-			report.Headlinef("Gate failed: a %s is slower by more than %s%s, counting the time before it in which nothing ran. "+
+			report.Headlinef("Gate failed: a %s is slower by more than %s%s, including the idle time before it. "+
 				"The base run has none, so the server stalled or was sent fewer requests.", stepOf(p.Phase), limit, inBrackets(p.WithIdle))
 			continue
 		}
 		if p.Total.Percent() <= percent {
-			report.Headlinef("Gate failed: a %s is slower by more than %s%s, counting the partial steps that ran long.", stepOf(p.Phase), limit, inBrackets(p.WithPartial))
+			report.Headlinef("Gate failed: a %s is slower by more than %s%s, including partial steps that ran long.", stepOf(p.Phase), limit, inBrackets(p.WithPartial))
 			continue
 		}
 		doubt := ""
 		if !p.Total.Test.Significant() {
 			doubt = " That may be noise: profile more steps to be sure."
-			report.Warnf("inconclusive", "the mean %s is slower by more than %s, but the steps are too few or too uneven to rule out noise; profile more steps", stepOf(p.Phase), limit)
+			report.Warnf("inconclusive", "the average %s is slower by more than %s, but the steps are too few or too variable to rule out noise; profile more steps", stepOf(p.Phase), limit)
 		}
 		report.Headlinef("Gate failed: a %s is slower by more than %s%s.%s", stepOf(p.Phase), limit, inBrackets(p.Total), doubt)
 	}
@@ -66,7 +66,7 @@ func (r *Result) gate(report *table.Report, percent float64) {
 	switch {
 	case len(failed) > 0:
 	case r.Understated:
-		report.Headlinef("Gate failed: the new run has no whole step, so it may be slower than it seems.")
+		report.Headlinef("Gate failed: the new run has no complete step, so it may be slower than it seems.")
 	default:
 		report.Headlinef("Gate passed: a step is not slower by more than %s.", limit)
 	}

@@ -98,7 +98,7 @@ func TestRanksThatShareTheirNoiseAreNoMoreSamples(t *testing.T) {
 func TestTheGateDoesNotPassOnLessThanAStep(t *testing.T) {
 	whole, cut := job(t, []int{100, 100}), job(t, []int{40})
 	cut[0].Value.Partial = true
-	if report := gated(t, whole, cut); !report.Failed || !strings.Contains(report.Headlines[1], "no whole step") {
+	if report := gated(t, whole, cut); !report.Failed || !strings.Contains(report.Headlines[1], "no complete step") {
 		t.Errorf("got %q", report.Headlines)
 	}
 	if gated(t, cut, cut).Failed {
@@ -119,7 +119,7 @@ func TestLeavingOutAPartialStepHidesNoStall(t *testing.T) {
 		}
 		return sideOf(it.Events(t, events...))
 	}
-	if report := gated(t, run(10), run(600)); !report.Failed || !strings.Contains(report.Headlines[1], "(+100.0%), counting the partial steps") {
+	if report := gated(t, run(10), run(600)); !report.Failed || !strings.Contains(report.Headlines[1], "(+100.0%), including partial steps") {
 		t.Errorf("got %q", report.Headlines)
 	}
 	if report := gated(t, run(10), run(90)); report.Failed {
@@ -138,7 +138,7 @@ func TestAStallBeforeEachPrefillFailsTheGate(t *testing.T) {
 		return sideOf(it.Events(t, events...))
 	}
 	// Four silences of 150 µs over five steps of 100.
-	if report := gated(t, run(100, 0), run(100, 150)); !report.Failed || !strings.Contains(report.Headlines[1], "(+120.0%), counting the time before it") {
+	if report := gated(t, run(100, 0), run(100, 150)); !report.Failed || !strings.Contains(report.Headlines[1], "(+120.0%), including the idle time before it") {
 		t.Errorf("got %q", report.Headlines)
 	}
 	if gated(t, run(100, 150), run(100, 400)).Failed || gated(t, run(100, 0), run(40, 55)).Failed {

@@ -25,7 +25,7 @@ func Report(r *Result, options Options) *table.Report {
 		report.Headlines = append(report.Headlines, r.describeRanks())
 	}
 	if len(r.Phases) > 1 {
-		report.Headlinef("Phases are compared apart. The details are of %s steps; --phase chooses others.", cmp.Or(string(r.Phase), "unnamed"))
+		report.Headlinef("Phases are compared separately. The details are for %s steps; --phase selects another phase.", cmp.Or(string(r.Phase), "unnamed"))
 	}
 	if len(r.Differences) > 0 {
 		var what []string
@@ -79,13 +79,13 @@ func plus(delta int64) string {
 func signed(delta int64) string { return plus(delta) + table.FormatDuration(delta) }
 
 func (r *Result) describeRanks() string {
-	means := fmt.Sprintf("Figures are means over %s.", r.rankCount())
+	means := fmt.Sprintf("Figures are averages over %s.", r.rankCount())
 	switch b := r.Blame; {
 	case b != nil && b.Ranks != nil:
 		return fmt.Sprintf("The change is on %s: %s outside communication%s. The others wait %s as a result. %s",
 			comm.NameRanks(b.Ranks), signed(b.Own), mostlyIn(b.Ops, b.Own), pick(b.Explained, "longer", "less"), means)
 	case b != nil:
-		return fmt.Sprintf("In the %s run, ranks are late in turn and wait for each other, which makes %s of the change. Outside communication they take %s%s. %s",
+		return fmt.Sprintf("In the %s run, a different rank is slow in each step and the others wait for it, which accounts for %s of the change. Outside communication, their time changes by %s%s. %s",
 			pick(b.Explained, "new", "base"), table.FormatDuration(abs(b.Explained)), signed(b.Own), mostlyIn(r.Ops, b.Own), means)
 	}
 	sentence := fmt.Sprintf("%s Outside communication, the worst is rank %s (%s)", means, r.Worst.rank(), signed(r.WorstOwn))

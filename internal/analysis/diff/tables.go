@@ -53,7 +53,7 @@ func (c Change) timeCells() []any {
 func (c Change) significance() any { return table.If(c.Test.Known, c.Test.Significant()) }
 
 func (r *Result) addTotal(report *table.Report) {
-	t := report.Add("total", "Mean step", append(timeColumns(),
+	t := report.Add("total", "Average step", append(timeColumns(),
 		table.Duration("margin_us"), table.Float("p_value"), table.Count("base_steps"), table.Count("new_steps"),
 		table.ID("base_rank"), table.ID("new_rank"), table.Text("phase"), table.Count("base_ranks"), table.Count("new_ranks"))...)
 	t.Hidden, t.Records = true, true
@@ -82,10 +82,10 @@ func (r *Result) addParts(report *table.Report) {
 	if r.OnCPU {
 		t.Notef("There is no GPU work, so this is the main thread's time: in ops, waiting for collectives, and elsewhere on the host.")
 	} else if slices.ContainsFunc(r.Parts, func(c Change) bool { return c.Kind == Communication || c.Kind == Memcpy }) {
-		t.Notef("Communication and copies count only where compute does not hide them.")
+		t.Notef("Only exposed communication and copies are counted.")
 	}
 	if r.LeftOut > 0 {
-		t.Notef("This leaves out %s.", table.Plural(r.LeftOut, "partial step"))
+		t.Notef("This excludes %s.", table.Plural(r.LeftOut, "partial step"))
 	}
 }
 

@@ -42,7 +42,7 @@ var jobRules = []jobRule{
 	{check.Rule{
 		Name:    "missing_ranks",
 		Summary: "Each rank of the job has a trace.",
-		Doc: "A rank below the stated world size that has no trace is a warning. " +
+		Doc: "It is a warning if a rank below the stated world size has no trace. " +
 			"A single rank is not expected to be the whole job. This rule counts ranks.",
 	}, checkMissing},
 	{check.Rule{
@@ -78,7 +78,7 @@ func checkMissing(j Job) check.Result {
 	}
 	return warning(j.WorldSize, len(j.Missing), "missing_ranks",
 		fmt.Sprintf("%d of %d ranks have no %s: %s", len(j.Missing), j.WorldSize, what, table.FormatNumbers(j.Missing)),
-		"Each rank's own numbers hold, but the slowest rank may be one that is missing.")
+		"Each rank's own numbers are valid, but the slowest rank may be one that is missing.")
 }
 
 func checkDuplicates(j Job) check.Result {
@@ -91,7 +91,7 @@ func checkDuplicates(j Job) check.Result {
 	d := j.Duplicates[0]
 	return warning(len(j.Files), len(j.Duplicates), "duplicate_ranks",
 		fmt.Sprintf("%d of %d traces repeat another. First: %s is rank %d over the same time as %s", len(j.Duplicates), len(j.Files), d.Path, d.Rank, d.Of),
-		"Analyses use one trace of each pair. If they are not copies, give one job's files at a time.")
+		"Analyses use one trace of each pair. If they are not copies, pass one job's files at a time.")
 }
 
 func checkSteps(j Job) check.Result {

@@ -120,7 +120,7 @@ func addVerdict(r *table.Report, files int, kinds []findingKind, checked, strict
 	case counts[check.Warning] > 0 && strict:
 		verdict, r.Failed = "Failed under --strict", true
 	case counts[check.Warning] > 0:
-		verdict = "Usable, with care"
+		verdict = "Usable, with warnings"
 	case !checked:
 		verdict = "Nothing to check"
 	}

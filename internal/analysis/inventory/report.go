@@ -104,7 +104,7 @@ func (f File) deviceNames() string {
 
 func addCategories(r *table.Report, files []File) {
 	t := r.Add("categories", "Events by category",
-		pathColumn(files), table.Text("category"), table.Count("events").Sum(), table.Duration("total_us").As("summed time"))
+		pathColumn(files), table.Text("category"), table.Count("events").Sum(), table.Duration("total_us").As("total time"))
 	t.Hidden = len(files) > 1
 	for _, f := range files {
 		tallies := f.Contents.Categories
@@ -117,9 +117,9 @@ func addCategories(r *table.Report, files []File) {
 }
 
 func addDevices(r *table.Report, files []File) {
-	t := r.Add("devices", "Devices that did work",
+	t := r.Add("devices", "Devices used",
 		pathColumn(files), table.ID("device"), table.Text("name"), table.Bytes("memory_bytes").As("memory"),
-		table.Count("streams"), table.Count("gpu_events"), table.Duration("total_us").As("summed time"))
+		table.Count("streams"), table.Count("gpu_events"), table.Duration("total_us").As("total time"))
 	t.Hidden = true
 	for _, f := range files {
 		for _, id := range slices.Sorted(maps.Keys(f.Contents.Devices)) {

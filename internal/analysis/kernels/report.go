@@ -96,7 +96,7 @@ func addSequences(r *table.Report, sequences []Sequence, total int64) {
 }
 
 func addLayers(r *table.Report, layers []Sequence, total int64) {
-	t := r.Add("layers", "Repeating patterns of graph replays: usually the model's layers",
+	t := r.Add("layers", "Repeating patterns in graph replays: usually the model's layers",
 		table.ID("pattern").As("#"), table.Count("kernels"), table.Count("repeats"), table.Duration("total_us").Sum(),
 		table.Percent("share_pct").Sum(), table.Duration("mean_us"))
 	t.Top = 5

@@ -109,7 +109,7 @@ func (m *Merged) headlines(r *table.Report) {
 	if growing := m.growing(); len(growing) > 0 {
 		r.Headlinef("Memory on %s %s.", m.label(growing[0]), growing[0].growth.Describe())
 	} else if g := d.growth; g.Steps == 0 || g.Steps == 1 && g.PerStep > 0 {
-		r.Headlinef("Whether it grows from step to step is unknown: that takes three whole steps.")
+		r.Headlinef("Whether it grows from step to step is unknown: that needs three complete steps.")
 	} else {
 		r.Headlinef("It does not grow steadily from step to step.")
 	}
@@ -127,7 +127,7 @@ func (m *Merged) warnings(r *table.Report) {
 		r.Warnf("no_memory_events", "no allocations in %d of %d traces: profile with profile_memory=True", m.Empty, m.Traces)
 	}
 	if slices.ContainsFunc(m.Devices, func(d RankDevice) bool { return d.Summed }) {
-		r.Warnf("no_totals", "this PyTorch recorded no totals: levels leave out what was allocated before the trace and never freed, and frees without addresses are matched by size")
+		r.Warnf("no_totals", "this PyTorch recorded no totals: the figures exclude what was allocated before the trace and never freed, and frees without addresses are matched by size")
 	}
 	const nearlyFull = 0.9
 	for _, d := range m.Devices {

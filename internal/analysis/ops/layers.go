@@ -164,7 +164,7 @@ func addLayers(r *table.Report, s *Summary, l layout) *table.Table {
 		t.Row(l.cells(&row, []any{row.Name}, append([]any{row.GPU[Forward], row.GPU[Backward], row.GPU[Recompute], row.Comm}, host(&row)...)...)...)
 	}
 	if slices.ContainsFunc(s.Rows, isKind(Repeat)) {
-		t.Notef("Nothing names the layers, so these are repeats of the same kernels in a step's forward pass. One may start inside a layer, or hold several layers of a hybrid model.")
+		t.Notef("The trace has no layer names, so layers are inferred from repeating kernels in a step's forward pass. One may start inside a layer, or hold several layers of a hybrid model.")
 	}
 	return t
 }

@@ -25,7 +25,7 @@ var presentations = []presentation{
 	{ByModule, "modules", addModules, isKind(Module), "no_modules", "no nn.Module calls were recorded; profile with with_stack=True"},
 	{
 		ByLayer, "layers", addLayers, func(r Row) bool { return r.Kind == Layer || r.Kind == Repeat },
-		"no_layers", "no layers were found; profile with with_stack=True and, for CUDA graphs, give --capture or --annotations",
+		"no_layers", "no layers were found; profile with with_stack=True and, for CUDA graphs, pass --capture or --annotations",
 	},
 	{
 		ByAnnotation, "annotations", addAnnotations, func(r Row) bool { return r.Kind == Annotation || r.Kind == GraphLabel },

@@ -50,7 +50,7 @@ func (b *branch) walk(depth int, visit func(*branch, int)) {
 
 func addModules(r *table.Report, s *Summary, l layout) *table.Table {
 	trains, recomputes := l.total.GPU[Backward]+l.total.CPUSelf[Backward] > 0, l.total.GPU[Recompute]+l.total.CPUSelf[Recompute] > 0
-	t := r.Add("modules", l.measure+" time by module, with the modules inside it",
+	t := r.Add("modules", l.measure+" time by module, including submodules",
 		table.Depth("depth"), table.Text("name").As("module"), table.Text("module").Hidden(), table.Text("kind").Hidden(), table.Count("instances").As("×"),
 		l.gpu(table.Duration("gpu_total_us").As("GPU")), hideIf(l.hasGPU, table.Duration("cpu_total_us").As("CPU")), table.Percent("share_pct"),
 		hideIf(!trains, l.gpu(table.Duration("forward_us"))), hideIf(!trains, l.gpu(table.Duration("backward_us"))),

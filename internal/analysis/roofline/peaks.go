@@ -64,7 +64,7 @@ func ParseOverrides(given Given) (o Overrides, err error) {
 	var known bool
 	o.gpu, known = gpuNamed(slices.Concat(o.specs.gpus, gpus), name)
 	if !known && name != "" {
-		return o, fmt.Errorf("--gpu %s: want one of %s; for another, give --specs, or --peak-tflops and --peak-gbps", name, strings.Join(GPUNames(), ", "))
+		return o, fmt.Errorf("--gpu %s: want one of %s; for another, pass --specs, or --peak-tflops and --peak-gbps", name, strings.Join(GPUNames(), ", "))
 	}
 	for _, text := range tflops {
 		precision, number, _ := strings.Cut(text, "=")

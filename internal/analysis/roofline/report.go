@@ -42,13 +42,13 @@ func (m *Merged) headlines(r *table.Report) {
 		r.Headlinef("No op or kernel takes any time, so there is nothing to model.")
 		return
 	}
-	r.Headlinef("%s of the %s of %s has a model.%s",
+	r.Headlinef("The roofline covers %s of the %s of %s.%s",
 		table.FormatShare(m.Modelled, m.Compute), table.FormatDuration(m.Compute), what, m.recoverableSentence())
 	switch text := m.utilisationSentence(); {
 	case m.OnlyLaunches:
-		r.Headlinef("The ops ran on a GPU whose work is not in the trace. These times are those of launching them, so there are no rates.")
+		r.Headlinef("The ops ran on a GPU whose work is not in the trace. These are only their launch times, so there are no rates.")
 	case m.MissingWork != "":
-		r.Headlinef("The process had a GPU, but none of its work is in the trace. The rates hold only if the ops ran on the CPU.")
+		r.Headlinef("The process had a GPU, but none of its work is in the trace. The rates are valid only if the ops ran on the CPU.")
 	case text != "":
 		r.Headlinef("%s", text)
 	}
@@ -61,27 +61,27 @@ func (m *Merged) utilisationSentence() string {
 	sum, n := m.WholeSteps()
 	missed := table.FormatShare(sum.Missed, sum.Missed+sum.Counted)
 	if sum.Missed > sum.Counted {
-		return fmt.Sprintf("FLOP utilisation is unknown: %s of the time in matrix kernels has no model.", missed)
+		return fmt.Sprintf("FLOP utilisation is unknown: %s of matmul kernel time has no FLOP count.", missed)
 	}
 	if sum.FLOPs == 0 || sum.Window <= 0 {
 		return ""
 	}
-	span := table.Plural(n, "whole step")
+	span := table.Plural(n, "complete step")
 	if m.WholeTrace {
 		span = "the whole trace"
 	}
-	text := fmt.Sprintf("Matrix ops average %s TFLOP/s over %s", formatRate(sum.FLOPs/float64(sum.Window)/1e3), span)
+	text := fmt.Sprintf("Matmul throughput averages %s TFLOP/s over %s", formatRate(sum.FLOPs/float64(sum.Window)/1e3), span)
 	if fraction, known := sum.Utilisation(); known {
 		text += ": " + table.FormatPercent(100*fraction) + " FLOP utilisation"
 	}
 	if sum.Missed > 0 {
-		text += ", not counting the " + missed + " of matrix kernel time that has no model"
+		text += ", not counting the " + missed + " of matmul kernel time that has no FLOP count"
 	}
 	if 4*sum.Unclassed > sum.Counted {
-		text += ". It is higher if the " + table.FormatDuration(sum.Unclassed) + " of kernels with no model or class do matrix work"
+		text += ". It is higher if the " + table.FormatDuration(sum.Unclassed) + " of unrecognised kernels are matmuls too"
 	}
 	if m.CutShort {
-		text += ". That may be too low, since work was lost with the end of a file"
+		text += ". That may be too low, since a truncated file has lost some work"
 	}
 	return text + "."
 }
@@ -94,7 +94,7 @@ func (m *Merged) recoverableSentence() string {
 	if recoverable == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" At the roofline it would take %s less.", table.FormatDuration(recoverable))
+	return fmt.Sprintf(" Running at the roofline would save %s.", table.FormatDuration(recoverable))
 }
 
 func formatRate(rate float64) string { return table.Float("rate").Format(rate) }
@@ -118,7 +118,7 @@ func (m *Merged) peakSentences() (sentences []string) {
 	for _, roof := range m.roofs() {
 		label := roof.GPU
 		if roof.Detected == byProperties {
-			label += " (told by its processors and memory)"
+			label += " (identified by its SM count and memory)"
 		}
 		if strings.HasPrefix(roof.Source, "flags") {
 			label += " (with overrides)"
@@ -132,7 +132,7 @@ func (m *Merged) peakSentences() (sentences []string) {
 		}
 	}
 	for _, parts := range byGPU.Rows {
-		sentences = append(sentences, "Peaks of "+strings.Join(parts, ", ")+".")
+		sentences = append(sentences, "Peak rates of "+strings.Join(parts, ", ")+".")
 	}
 	return sentences
 }
@@ -144,8 +144,8 @@ var advice = []struct {
 }{
 	{NoShapes, "has no shapes: profile with record_shapes=True"},
 	{NoValues, "needs arguments such as strides, dims and masks: profile with record_shapes=True on a PyTorch that writes Concrete Inputs"},
-	{Replayed, "was replayed from CUDA graphs: give --capture a trace of their capture, recorded with record_shapes=True"},
-	{NoOp, "has no op around its launch: profile with ProfilerActivity.CPU and record_shapes=True"},
+	{Replayed, "was replayed from CUDA graphs: use --capture with a trace of their capture, recorded with record_shapes=True"},
+	{NoOp, "was launched outside any recorded op: profile with ProfilerActivity.CPU and record_shapes=True"},
 }
 
 // strayWork is the percentage of launches outside any op that needs no explaining.
@@ -163,9 +163,9 @@ func (m *Merged) warnOfMissingSizes(r *table.Report) {
 		if size == contextLengths {
 			remedy = ": only detailed step annotations record them, as in execute_..._generation_8(sq8sk4096...)"
 		} else if !strings.Contains(size, " ") { // the key of a config
-			remedy = ": give --model the model's config.json, with that key"
+			remedy = ": use --model with a config.json that has that key"
 		}
-		r.Warnf(string(MissingSizes), "%s of the time has no model for lack of %s%s", table.FormatShare(bySize.Rows[i], m.Compute), size, remedy)
+		r.Warnf(string(MissingSizes), "%s of the time has no estimate, because the trace lacks %s%s", table.FormatShare(bySize.Rows[i], m.Compute), size, remedy)
 	}
 }
 
@@ -193,7 +193,7 @@ func (m *Merged) warnings(r *table.Report) {
 	}
 	slices.Sort(unrated)
 	if len(unrated) > 0 {
-		r.Warnf("unknown_peak", "no peaks are known for %s, so rates have no percentages: give --gpu, --specs, or --peak-tflops and --peak-gbps",
+		r.Warnf("unknown_peak", "no peaks are known for %s, so rates have no percentages: pass --gpu, --specs, or --peak-tflops and --peak-gbps",
 			strings.Join(slices.Compact(unrated), ", "))
 	}
 	if m.MissingWork != "" {

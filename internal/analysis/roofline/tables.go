@@ -41,10 +41,10 @@ var abbreviations = strings.NewReplacer(
 
 func (m *Merged) shapesTable(r *table.Report) {
 	gpu, cpu := m.timeColumns()
-	t := r.Add("shapes", "Shapes by recoverable time",
+	t := r.Add("shapes", "Shapes by potential saving",
 		table.Name("op").Hidden(), table.Name("short_op").As("op"), table.Name("shape"), table.Text("dtype"), table.Count("calls").Sum().Optional(), gpu, cpu,
 		table.Float("tflops").As("TFLOP/s"), table.Float("gbps").As("GB/s"), m.rated(table.Text("bound")),
-		m.rated(table.Percent("roofline_pct").As("of roof")), m.rated(table.Duration("recoverable_us").Sum().As("recover")),
+		m.rated(table.Percent("roofline_pct").As("roofline")), m.rated(table.Duration("recoverable_us").Sum().As("saving")),
 		m.rated(table.Text("marks").As(" ")),
 		table.Text("family").Hidden(), table.Count("batch").Hidden(), table.Count("m").Hidden(), table.Count("n").Hidden(), table.Count("k").Hidden(),
 		table.Count("flops").Hidden(), table.Bytes("bytes").Hidden(), table.Float("flops_per_byte").Hidden(),
@@ -71,7 +71,7 @@ func (m *Merged) shapesTable(r *table.Report) {
 			table.NonZero(s.Kernel), table.NonZero(s.ExpertsRead), table.NonZero(s.Assumed), table.If(known, s.LikelyGain()))
 	}
 	if !t.Columns[t.Index("bound")].IsHidden {
-		t.Notef("Recover supposes that a shape reaches the roof. Findings and likely_gain_us suppose %.0f%% of it, as good kernels reach, or %.0f%% for compute-bound ops other than GEMMs.",
+		t.Notef("The saving assumes that a shape reaches the roofline. Findings and likely_gain_us assume %.0f%% of it, which good kernels reach, or %.0f%% for compute-bound ops other than GEMMs.",
 			100*attainable, 100*attainableBesidesGEMM)
 	}
 	m.explainMarks(t)
@@ -81,11 +81,11 @@ var marks = []struct {
 	letter, meaning string
 	applies         func(*Shape) bool
 }{
-	{"!", "it beats the roofline, and is shown as 100%. Its data is in cache, it does less than the model (as Winograd does), or the peaks are wrong", (*Shape).OverPeak},
+	{"!", "it beats the roofline, and is shown as 100%. Its data is in cache, it does less work than estimated (as Winograd does), or the peaks are wrong", (*Shape).OverPeak},
 	{"E", "it is faster than even routing allows, so fewer experts were read, and the bytes are unknown", (*Shape).FewerExperts},
 	{"L", "its kernels take under 5 µs, so only fusing or batching will help", (*Shape).LaunchSized},
 	{"A", "the rows of a matrix are not aligned to 16 bytes, so pad that dimension", func(s *Shape) bool { return s.Misaligned != "" && s.Kernels > 0 }},
-	{"F", "it runs in full fp32, and is held to that peak. TF32 and 16-bit types have higher ones", func(s *Shape) bool { return s.PlainFP32 }},
+	{"F", "it runs in full fp32, and is compared with the fp32 peak. TF32 and 16-bit peaks are higher", func(s *Shape) bool { return s.PlainFP32 }},
 }
 
 func marksOf(s *Shape) (letters string) {
@@ -157,7 +157,7 @@ func (m *Merged) groupTable(r *table.Report, name, title string, key table.Colum
 	gpu, cpu := m.timeColumns()
 	t := r.Add(name, title, key, table.Count("calls").Sum(), gpu, cpu, table.Percent("share_pct").Sum(),
 		table.Float("tflops").As("TFLOP/s"), table.Float("gbps").As("GB/s"),
-		m.rated(table.Percent("roofline_pct").As("of roof")), m.rated(table.Duration("recoverable_us").Sum().As("recover")))
+		m.rated(table.Percent("roofline_pct").As("roofline")), m.rated(table.Duration("recoverable_us").Sum().As("saving")))
 	for _, g := range groups.Rows {
 		t.Row(g.name, g.calls, m.gpuTime(g.time), m.cpuTime(g.time), table.Share(g.time, m.Compute),
 			m.rate(g.flops/float64(g.time)/1e3), table.If(!g.bytesUnknown, m.rate(g.bytes/float64(g.time))), table.Share(g.ideal, float64(g.rated)), table.If(g.rated > 0, g.recoverable))
@@ -181,7 +181,7 @@ func (m *Merged) familiesTable(r *table.Report) {
 func (m *Merged) unmodelledTable(r *table.Report) {
 	gpu, cpu := m.timeColumns()
 	missing := table.Text("missing").ShownIf(slices.ContainsFunc(m.Unmodelled, func(u Unmodelled) bool { return u.Missing != "" }))
-	t := r.Add("unmodelled", "Largest without a model",
+	t := r.Add("unmodelled", "Largest ops without an estimate",
 		table.Name("name"), table.Text("reason"), table.Count("events").Sum(), gpu, cpu, table.Percent("share_pct").Sum(), missing)
 	t.Top = 5
 	for _, u := range m.Unmodelled {
@@ -199,7 +199,7 @@ func (m *Merged) tritonTable(r *table.Report) {
 }
 
 func (m *Merged) stepsTable(r *table.Report) {
-	t := r.Add("steps", "Matrix FLOPs by step",
+	t := r.Add("steps", "Matmul FLOPs by step",
 		table.ID("rank"), table.ID("step"), table.Duration("window_us"), table.Float("flops"), table.Float("tflops").As("TFLOP/s"),
 		table.Percent("utilisation_pct").Bar(), table.Percent("modelled_pct"), table.Bool("partial"))
 	t.Hidden = true

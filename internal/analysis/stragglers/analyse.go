@@ -62,7 +62,7 @@ func Analyse(traces []pertrace.Result[Summary], matched *comm.Result, job *repla
 	ranks := gatherRanks(traces)
 	common, leftOut := chooseSteps(ranks, steps)
 	if len(steps) > 0 && len(common) == 0 {
-		return nil, fmt.Errorf("no step of %s was recorded whole by every rank; kinetrace info lists the steps", table.FormatNumbers(steps))
+		return nil, fmt.Errorf("no step of %s was recorded completely by every rank; kinetrace info lists the steps", table.FormatNumbers(steps))
 	}
 	r := &Result{Steps: common, Comm: matched, Stages: job.Stages(), IsBound: job.IsBound}
 	r.Totals, r.Kernels = sumKernels(ranks, len(steps) == 0 && (!leftOut || len(common) == 0))
@@ -169,16 +169,16 @@ func (r *Result) doubt(ranks []*rank) string {
 	case len(r.Steps) == 0:
 		return "no step was recorded by every rank"
 	case len(ranks) == 1:
-		return fmt.Sprintf("only 1 of the %d ranks is examined", r.Comm.WorldSize)
+		return fmt.Sprintf("only 1 of the %d ranks was analysed", r.Comm.WorldSize)
 	case len(r.Alone) == len(ranks):
 		return "no collective links two ranks of one pipeline stage, so there are no peers to compare"
 	case 2*len(ranks) < r.Comm.WorldSize:
-		return fmt.Sprintf("only %d of the %d ranks are examined", len(ranks), r.Comm.WorldSize)
+		return fmt.Sprintf("only %d of the %d ranks were analysed", len(ranks), r.Comm.WorldSize)
 	case r.Parts > 0:
 	case len(r.Steps) == 1 && ranks[0].steps[0].of.Source == index.WholeTrace:
-		return "the traces mark no steps; profile with a schedule, or give --step-marker"
+		return "the traces have no step markers; profile with a schedule, or pass --step-marker"
 	case len(r.Steps) < minSteps:
-		return fmt.Sprintf("the ranks have only %s in common, and %d are needed", table.Plural(len(r.Steps), "whole step"), minSteps)
+		return fmt.Sprintf("the ranks have only %s in common, and %d are needed", table.Plural(len(r.Steps), "complete step"), minSteps)
 	}
 	return ""
 }

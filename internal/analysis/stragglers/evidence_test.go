@@ -106,7 +106,7 @@ func TestJobWithoutStepsIsJudgedInParts(t *testing.T) {
 	if wantOnly(t, r.Verdict, 1, Host, 20*40*ms, 0); r.Parts != maxParts || len(r.Steps) != 1 {
 		t.Errorf("got %d parts and steps %v", r.Parts, r.Steps)
 	}
-	if got := r.WhenLate(r.Verdict[0]); got != "10 of 10 parts of these traces, which mark no steps" {
+	if got := r.WhenLate(r.Verdict[0]); got != "10 of 10 time windows (there are no step markers)" {
 		t.Errorf("late in %s", got)
 	}
 	traces[2] = sketched(t, 3, false, gpuJob(19, Host, false))[2]
@@ -217,7 +217,7 @@ func TestRankWithTooFewStepsCostsOnlyItself(t *testing.T) {
 		}
 		if short != 1 {
 			wantOnly(t, r.Verdict, 1, DataLoader, int64(delay), int64(delay/10))
-		} else if text := fmt.Sprint(r.Report().Headlines); len(r.Verdict) > 0 || !strings.Contains(text, "may be waiting for such a rank") {
+		} else if text := fmt.Sprint(r.Report().Headlines); len(r.Verdict) > 0 || !strings.Contains(text, "the straggler may be among them") {
 			t.Errorf("without the straggler: %s", text)
 		}
 	}

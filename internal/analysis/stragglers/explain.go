@@ -133,7 +133,7 @@ func explainKernels(cause Cause, r, peer *rank, steps []int) (detail, key string
 	}
 	// A kernel that slowed no more than the rest is not the place, however long it is.
 	if 2*time < delay || float64(time)/float64(delay) < 1.25*float64(ours[name].Time)/float64(ourTime) && len(extra) > 1 {
-		return fmt.Sprintf("%s: %s in all, most of all %s", what, against(ourTime, theirTime, len(steps)), shown), what
+		return fmt.Sprintf("%s: %s in total, led by %s", what, against(ourTime, theirTime, len(steps)), shown), what
 	}
 	return fmt.Sprintf("%s: %s for %s", what, against(ours[name].Time, theirs[name].Time, len(steps)), shown), name
 }
@@ -142,11 +142,11 @@ func explainKernels(cause Cause, r, peer *rank, steps []int) (detail, key string
 func change(ours, theirs KernelUse) string {
 	switch {
 	case theirs.Calls == 0:
-		return "other kernels than its peers'"
+		return "different kernels from its peers"
 	case ours.Calls > theirs.Calls:
 		return "more work, in more calls"
 	case ours.Sizes != theirs.Sizes || ours.Calls != theirs.Calls:
-		return "more work, in other sizes"
+		return "more work, with different sizes"
 	case ours.Sizes == 0:
 		return "slower calls, whose sizes are not recorded"
 	}
@@ -154,5 +154,5 @@ func change(ours, theirs KernelUse) string {
 }
 
 func against(ours, theirs int64, steps int) string {
-	return table.FormatDuration(ours/int64(steps)) + " against " + table.FormatDuration(theirs/int64(steps))
+	return table.FormatDuration(ours/int64(steps)) + " vs " + table.FormatDuration(theirs/int64(steps))
 }

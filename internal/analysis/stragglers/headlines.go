@@ -21,34 +21,34 @@ func (r *Result) addHeadlines(report *table.Report) {
 		report.Headlinef("No single rank is to blame.")
 	case r.Imbalance != nil && len(r.Alone) == len(r.Accounts):
 	case r.Doubt != "":
-		report.Headlinef("No verdict: %s.%s", r.Doubt, r.stepSentence())
+		report.Headlinef("Inconclusive: %s.%s", r.Doubt, r.stepSentence())
 	case len(r.Suspects) > 0:
-		report.Headlinef("No verdict: rank %d stands out, but %s.%s", r.Suspects[0].Rank, r.Suspects[0].Doubt, r.stepSentence())
+		report.Headlinef("Inconclusive: rank %d stands out, but %s.%s", r.Suspects[0].Rank, r.Suspects[0].Doubt, r.stepSentence())
 	case r.Parts > 0:
-		report.Headlinef("No straggler: over %d parts of these traces, which mark no steps, no rank of %d stands clear of its peers and their noise.",
+		report.Headlinef("No straggler: over %d time windows (there are no step markers), none of the %d ranks is significantly slower than its peers.",
 			r.Parts, len(r.Accounts)-len(r.Alone))
 	default:
-		report.Headlinef("No straggler: over %s, no rank of %d stands clear of its peers and their noise.%s",
+		report.Headlinef("No straggler: over %s, none of the %d ranks is significantly slower than its peers.%s",
 			table.Plural(len(r.Steps), "step"), len(r.Accounts)-len(r.Alone), r.stepSentence())
 	}
 	if u := r.Uneven; u != nil {
-		report.Headlinef("%s Spreading that evenly would save %s.", u.Evidence(), r.share(u.Cost))
+		report.Headlinef("%s Balancing the ranks would save %s.", u.Evidence(), r.share(u.Cost))
 	}
 	if b := r.Imbalance; b != nil {
-		report.Headlinef("%s Even stages would save %s.", b.Evidence(), r.share(b.Cost))
+		report.Headlinef("%s Balancing the stages would save %s.", b.Evidence(), r.share(b.Cost))
 	}
 	if len(r.Alone) > 0 && len(r.Alone) < len(r.Accounts) {
-		report.Headlinef("Not judged, since they have no peer: %s.", comm.NameRanks(r.Alone))
+		report.Headlinef("Not checked, because they have no peer to compare with: %s.", comm.NameRanks(r.Alone))
 	}
 	if r.Short != nil {
-		report.Headlinef("Not judged, since they lack whole steps: %s.", comm.NameRanks(r.Short))
+		report.Headlinef("Not checked, because they lack complete steps: %s.", comm.NameRanks(r.Short))
 	}
 	if unseen := r.Comm.WorldSize - len(r.Accounts); unseen > 0 && len(r.Verdict) == 0 && r.Doubt == "" {
-		report.Headlinef("That leaves %d of the job's %d ranks unjudged, and the job may be waiting for such a rank.", unseen, r.Comm.WorldSize)
+		report.Headlinef("That leaves %d of the job's %d ranks unchecked, and the straggler may be among them.", unseen, r.Comm.WorldSize)
 	}
 	if len(r.SlowGroups) > 0 {
 		g := r.SlowGroups[0]
-		report.Headlinef("A network matter: transfers in group %s (%s) are slow for all its members, which costs about %s a step.",
+		report.Headlinef("Network bottleneck: transfers in group %s (%s) are slow for all its ranks, which costs about %s per step.",
 			g.Group.Label(), comm.NameRanks(g.Group.Members), table.FormatDuration(g.Cost))
 	} else if len(r.Verdict) == 0 {
 		r.addTransferHeadline(report)
@@ -66,7 +66,7 @@ func (r *Result) stepSentence() string {
 // WhenLate says how often a rank is late, as in "4 of 5 steps".
 func (r *Result) WhenLate(s Straggler) string {
 	if r.Parts > 0 {
-		return fmt.Sprintf("%d of %d parts of these traces, which mark no steps", s.LateParts, r.Parts)
+		return fmt.Sprintf("%d of %d time windows (there are no step markers)", s.LateParts, r.Parts)
 	}
 	return fmt.Sprintf("%d of %s", len(s.LateSteps), table.Plural(len(r.Steps), "step"))
 }
@@ -78,7 +78,7 @@ func (r *Result) share(cost int64) string {
 		text = "up to " + text
 	}
 	if r.Parts == 0 {
-		text += " a step"
+		text += " per step"
 	}
 	return fmt.Sprintf("%s, %s of %s", text, table.FormatShare(cost, r.MeanStep), table.FormatDuration(r.MeanStep))
 }
@@ -87,10 +87,10 @@ func (r *Result) addVerdictHeadlines(report *table.Report) {
 	s := r.Verdict[0]
 	report.Headlinef("The job waits for rank %d, in %s, because of %s. That costs %s.", s.Rank, r.WhenLate(s), causePhrases[s.Cause], r.share(s.Cost))
 	if len(r.Verdict) > 1 {
-		report.Headlinef("%d ranks are late in all. Delays in the same steps overlap, so their costs do not add up.", len(r.Verdict))
+		report.Headlinef("There are %d stragglers in total. Delays in the same steps overlap, so their costs do not add up.", len(r.Verdict))
 	}
 	if r.SharedHost != "" {
-		report.Headlinef("All the late ranks are on host %s: check that machine.", r.SharedHost)
+		report.Headlinef("All the late ranks are on host %s: check that node.", r.SharedHost)
 	}
 }
 
@@ -114,7 +114,7 @@ func (r *Result) addTransferHeadline(report *table.Report) {
 		if _, bus := worst.Bandwidths(); !math.IsNaN(bus) {
 			rate = fmt.Sprintf(", at a bus bandwidth of %.3g GB/s", bus)
 		}
-		report.Headlinef("All members of group %s spend %s a step in %s transfers that no compute hides%s: a matter of the network or of message sizes. See kinetrace collectives.",
+		report.Headlinef("All ranks of group %s spend %s per step in exposed %s transfers%s: the cause is the network or the message sizes. See kinetrace collectives.",
 			worst.Group.Label(), table.FormatDuration(exposed), worst.Kind, rate)
 	}
 }

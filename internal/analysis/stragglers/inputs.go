@@ -100,7 +100,7 @@ func largerInputs(r, peer *rank, steps []int) string {
 				continue
 			}
 			if other := theirs.of.Inputs[theirs.Inputs[at]]; own.Elements > notably*other.Elements {
-				larger, example = larger+1, fmt.Sprintf("its inputs are larger, as %s takes %s against %s", own.Op, own.Shape, other.Shape)
+				larger, example = larger+1, fmt.Sprintf("its inputs are larger, as %s takes %s vs %s", own.Op, own.Shape, other.Shape)
 				break
 			}
 		}

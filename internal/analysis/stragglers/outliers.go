@@ -115,7 +115,7 @@ func (t *outlierTest) check(i int) (c outlier, found bool) {
 	if chance := concentration(len(c.late), len(c.late)+others, len(t.peers)); len(c.late) > 1 && chance < 1 && chance*t.coincidence(i) <= maxChance {
 		return c, true
 	}
-	c.doubt = cmp.Or(c.doubt, "it stalled too seldom to tell a fault from chance; more steps would tell")
+	c.doubt = cmp.Or(c.doubt, "it stalled too rarely to rule out chance; record more steps to be sure")
 	return c, others == 0 && slices.Max(t.excess[i]) > loneShare*t.step
 }
 

@@ -26,18 +26,18 @@ func (r *Result) addPipeline(report *table.Report) {
 	t := report.Add("pipeline", "The pipeline's schedule and bubble",
 		table.Text("schedule"), table.Count("stages").Hidden(), table.Count("chunks").Optional(), table.Count("microbatches"),
 		table.Duration("span_us"), table.Duration("busy_us").Optional(), table.Percent("bubble_pct").As("bubble"),
-		table.Percent("theoretical_bubble_pct").As("in theory"), table.Percent("uneven_bubble_pct").As("with these stages"),
+		table.Percent("theoretical_bubble_pct").As("in theory"), table.Percent("uneven_bubble_pct").As("with recorded times"),
 		table.Count("runs").Hidden(), table.Bool("annotated").Hidden())
 	switch p := r.Pipeline; {
 	case p != nil:
 		t.Row(p.Schedule, p.Stages, table.NonZero(p.Chunks), table.NonZero(p.Microbatches), p.Span, p.Busy,
 			100*p.Bubble, 100*p.Theoretical, 100*p.WithRecordedTimes, p.Runs, p.Annotated)
-		t.Notef("The span is one fill and drain, and the bubble the mean stage's idle share of it. " +
-			"The last two columns take messages as free: with even stages, and with their recorded times.")
+		t.Notef("The span runs from pipeline fill to drain, and the bubble is the average stage's idle share of it. " +
+			"The last two columns assume instant communication, with balanced stages and with the recorded stage times.")
 	case r.Comm.HasPipeline:
 		t.Row(pipeline.Unknown, table.If(len(r.Comm.Ranks) == r.Comm.WorldSize, table.NonZero(len(r.Stages))), nil, nil, nil, nil, nil, nil, nil, nil, nil)
-		t.Notef("To tell it takes every stage of one pipeline, recorded with ProfilerActivity.CPU, and passes that annotations or messages set apart. " +
-			"With gloo, record_shapes=True tells who sends to whom.")
+		t.Notef("Identifying the schedule needs every stage of one pipeline, recorded with ProfilerActivity.CPU, and annotations or sends and receives that separate the passes. " +
+			"With gloo, record_shapes=True records which rank sends to which.")
 	}
 	r.addMicrobatches(report)
 }
@@ -57,10 +57,10 @@ func (r *Result) addMicrobatches(report *table.Report) {
 			table.NonZero(task.Weight), table.NonZero(task.Overlapped), task.Busy())
 	}
 	if overlaps {
-		t.Notef("A forward and a backward pass that run as one are in the row of the first.")
+		t.Notef("An overlapped forward and backward pass is counted in the row of the first of the two.")
 	}
 	if r.Pipeline != nil && len(tasks) == 0 {
-		t.Notef("The schedule marks no actions and its stages may hold several chunks, so the microbatch of a pass is unknown.")
+		t.Notef("Microbatches cannot be identified, because the schedule has no annotations and a stage may hold several model chunks.")
 	}
 }
 

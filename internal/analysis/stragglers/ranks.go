@@ -138,7 +138,7 @@ func (r *Result) stepsWarning(common []int) table.Warning {
 		message = "the ranks recorded different steps; they are compared on those that all have: " + formatSet(common)
 	}
 	if r.Short != nil {
-		message += "; the verdict is on steps " + formatSet(r.Steps) + ", without " + comm.NameRanks(r.Short)
+		message += "; the result covers steps " + formatSet(r.Steps) + ", without " + comm.NameRanks(r.Short)
 	}
 	return table.Warning{Code: "mismatched_steps", Message: message}
 }

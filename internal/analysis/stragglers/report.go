@@ -16,15 +16,15 @@ var Tables = []string{"verdict", "suspects", "uneven", "stages", "pipeline", "mi
 func (r *Result) Report() *table.Report {
 	report := &table.Report{Warnings: r.Warnings}
 	r.addHeadlines(report)
-	r.addStragglers(report, "verdict", "Verdict", r.Verdict)
-	r.addStragglers(report, "suspects", "Suspects, on too little evidence for a verdict", r.Suspects)
+	r.addStragglers(report, "verdict", "Stragglers", r.Verdict)
+	r.addStragglers(report, "suspects", "Possible stragglers (too little evidence to be sure)", r.Suspects)
 	r.addUneven(report)
 	r.addStages(report)
 	r.addPipeline(report)
 	r.addNetwork(report)
 	r.addRanks(report)
-	r.addKernels(report, "comm_kernels", "Communication kernels that vary most over the ranks", Communicating)
-	r.addKernels(report, "compute_kernels", "Compute kernels that vary most over the ranks", Computing)
+	r.addKernels(report, "comm_kernels", "Communication kernels that vary most across ranks", Communicating)
+	r.addKernels(report, "compute_kernels", "Compute kernels that vary most across ranks", Computing)
 	r.addSteps(report)
 	return report
 }
@@ -57,7 +57,7 @@ func (r *Result) addStragglers(report *table.Report, name, title string, list []
 }
 
 func (r *Result) addUneven(report *table.Report) {
-	t := report.Add("uneven", "Ranks that are late in turn",
+	t := report.Add("uneven", "A different rank is slow each time",
 		table.Text("rank_numbers").As("ranks"), table.Text("cause"), table.Duration("delay_us"), table.Duration("cost_us_per_step").As("cost/step"), table.Prose("detail"))
 	if u := r.Uneven; u != nil {
 		t.Row(table.NonZero(table.FormatNumbers(u.Ranks)), u.Cause, table.NonZero(u.Delay), u.Cost, table.NonZero(u.Detail))
@@ -72,12 +72,12 @@ func (r *Result) addStages(report *table.Report) {
 		t.Row(append([]any{i, table.FormatNumbers(s.Ranks), s.Busy, table.Share(s.Busy, r.MeanStep)}, r.passCells(i)...)...)
 	}
 	if len(r.Stages) > 0 {
-		t.Notef("Busy is the step that a stage's median rank would have by itself, with no communication.")
+		t.Notef("Busy is the step time of a stage's median rank, with all communication removed.")
 	}
 }
 
 func (r *Result) addNetwork(report *table.Report) {
-	t := report.Add("network", "Groups whose transfers are slow for every member",
+	t := report.Add("network", "Groups whose transfers are slow on every rank",
 		table.Text("group"), table.Text("rank_numbers").As("ranks"), table.Duration("transfer_us_per_step").As("transfer/step"),
 		table.Duration("usual_us_per_step").As("in similar groups"), table.Duration("cost_us_per_step").As("cost/step"),
 		table.Count("like_groups").Hidden(), table.Prose("hosts"))
@@ -87,11 +87,11 @@ func (r *Result) addNetwork(report *table.Report) {
 }
 
 func (r *Result) addSteps(report *table.Report) {
-	t := report.Add("steps", "Each rank's steps, without partial ones",
+	t := report.Add("steps", "Each rank's complete steps",
 		table.ID("rank"), table.ID("step"), table.Duration("window_us"), table.Duration("compute_us"), table.Duration("memcpy_us"),
 		table.Duration("wait_us"), table.Duration("idle_us"), table.Duration("dataloader_us"), table.Duration("host_us"))
 	t.Hidden = true
-	t.Notef("Wait is communication that nothing else hides, transfer included. The last two are host time, and overlap the others.")
+	t.Notef("Wait is exposed communication, including transfer time. The last two columns are host time, and overlap the others.")
 	for _, rank := range r.Accounts {
 		for i, a := range rank.Steps {
 			t.Row(rank.Rank, r.Steps[i], a.Window, a.Compute, a.Copy, a.Comm, a.Idle, a.Loader, a.Host)
@@ -101,18 +101,18 @@ func (r *Result) addSteps(report *table.Report) {
 
 // ruleOfThumb states the usual reading of the ranks table, and how it bears on the verdict.
 func (r *Result) ruleOfThumb() string {
-	const rule = "The rank with the least communication time is the one that the others wait for"
+	const rule = "A straggler has the least communication time, because the others wait for it"
 	least := r.Totals[0].Rank
 	isLeast := func(s Straggler) bool { return s.Rank == least }
 	switch {
 	case slices.ContainsFunc(r.Verdict, isLeast):
 		return fmt.Sprintf("%s: here rank %d.", rule, least)
 	case len(r.Verdict) > 0:
-		return rule + ", but only among ranks that share their groups and stage. The verdict allows for that."
+		return rule + ". That holds only among ranks with the same groups and stage, which the analysis allows for."
 	case slices.ContainsFunc(r.Suspects, isLeast):
 		return fmt.Sprintf("%s: here that would be rank %d, but the evidence is thin.", rule, least)
 	}
-	return rule + ", if any is. Some rank always has the least, so that alone is no verdict."
+	return rule + ". Having the least does not by itself make a rank a straggler."
 }
 
 func (r *Result) addRanks(report *table.Report) {

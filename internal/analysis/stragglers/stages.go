@@ -24,7 +24,7 @@ type Imbalance struct {
 
 // Evidence returns a sentence on which stage is slow, and where.
 func (b *Imbalance) Evidence() string {
-	text := fmt.Sprintf("Stage %d is busy for %s a step, against %s in the median stage", b.Stage, table.FormatDuration(b.Busy), table.FormatDuration(b.Usual))
+	text := fmt.Sprintf("Stage %d is busy for %s per step, compared with %s for the median stage", b.Stage, table.FormatDuration(b.Busy), table.FormatDuration(b.Usual))
 	if b.Detail != "" {
 		text += ": " + b.Detail
 	}

@@ -59,9 +59,9 @@ func (r *Result) suspectLastArrival(groups []*peerGroup, job *replay.Job) {
 	wait := stats.Mean(stats.Of(late, func(step int) int64 { return waits[worst][step] }))
 	s := Straggler{
 		Rank: worst, Cause: Unknown, Peer: NoPeer, LateSteps: late, Wait: wait, Cost: min(wait, job.Predict(replay.Scenario{Without: []int{worst}}).Gain),
-		Doubt: cmp.Or(r.Doubt, "its peers need nearly as long for their own work, so the job may be little faster without it"),
+		Doubt: cmp.Or(r.Doubt, "its peers need nearly as long for their own work, so fixing it may gain little"),
 	}
-	why := "no work of its own stands out, so it may just have begun later"
+	why := "none of its work is unusually slow, so it may just have started later"
 	for _, g := range groups {
 		at := slices.IndexFunc(g.peers, func(p *rank) bool { return p.id == worst })
 		if at < 0 {
@@ -74,6 +74,6 @@ func (r *Result) suspectLastArrival(groups []*peerGroup, job *replay.Job) {
 			why = explain(t.cause, g.peers[at], g.peers[t.peer], g.allSteps()).detail
 		}
 	}
-	s.Detail = fmt.Sprintf("all its peers wait %s a step or more for it; %s", table.FormatDuration(wait), why)
+	s.Detail = fmt.Sprintf("all its peers wait %s or more per step for it; %s", table.FormatDuration(wait), why)
 	r.Suspects = []Straggler{s}
 }

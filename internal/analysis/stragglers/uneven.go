@@ -37,9 +37,9 @@ type Uneven struct {
 // Evidence returns a sentence on who is late, and where.
 func (u *Uneven) Evidence() string {
 	if u.Ranks == nil {
-		return "The rank that comes last changes from one collective to the next, and waiting for it takes " + table.FormatDuration(u.Cost) + " a step."
+		return "The last rank to arrive changes from one collective to the next, and waiting for it takes " + table.FormatDuration(u.Cost) + " per step."
 	}
-	return fmt.Sprintf("In turn, %s take %s longer than their peers in a step, because of %s: %s.",
+	return fmt.Sprintf("In different steps, %s take %s longer than their peers, because of %s: %s.",
 		comm.NameRanks(u.Ranks), table.FormatDuration(u.Delay), sharedCausePhrases[u.Cause], u.Detail)
 }
 

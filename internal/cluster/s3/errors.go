@@ -44,7 +44,7 @@ func (c *client) explain(err error) *source.RemoteError {
 		message += "; check the name, and that the endpoint is " + cmp.Or(aws.ToString(c.Options().BaseEndpoint), "AWS")
 	case refused && c.credentialsFrom == "":
 		message += "; no credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, " +
-			"or give --instance-credentials to use the machine's role"
+			"or pass --instance-credentials to use the machine's role"
 	case refused:
 		message += "; the credentials came from " + c.credentialsFrom
 	}

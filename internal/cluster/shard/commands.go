@@ -52,7 +52,7 @@ func Plan(ctx context.Context, s *engine.Session, request engine.Map, shards fun
 func RunMap(ctx context.Context, s *engine.Session, request *engine.Map) (*table.Report, error) {
 	switch {
 	case len(request.Ranks) > 0:
-		return nil, engine.Usagef("ranks are known only once every trace is read: give --rank to reduce")
+		return nil, engine.Usagef("ranks are known only once every trace is read: pass --rank to reduce")
 	case request.Shard < 0 || request.Shard >= request.Shards || request.Shards > MaxShards:
 		return nil, engine.Usagef("there is no shard %d of %d", request.Shard, request.Shards)
 	}

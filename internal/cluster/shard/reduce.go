@@ -104,7 +104,7 @@ func (r *Run) missingError(missing missingShards, files map[string]source.File) 
 		text += " and so on"
 	}
 	if len(all) < r.plan.Shards {
-		text += ", or give --partial to go without"
+		text += ", or pass --partial to go without"
 	}
 	foreign := 0
 	for name := range files {

@@ -128,7 +128,7 @@ func OpenRun(ctx context.Context, dir, build string, options job.Options) (*Run,
 	}
 	file, ok := files[planName]
 	if !ok {
-		return nil, fmt.Errorf("%s: no results of map are here; give the folder that was its --work-dir", dir)
+		return nil, fmt.Errorf("%s: no results of map are here; pass the folder that was its --work-dir", dir)
 	}
 	var p plan
 	if err := unseal(file, &p); err != nil {

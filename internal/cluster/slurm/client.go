@@ -24,7 +24,7 @@ const (
 func Check() error {
 	for _, client := range []string{"sbatch", "squeue", "scancel"} {
 		if _, err := exec.LookPath(client); err != nil {
-			return fmt.Errorf("%s is not on the PATH: run this where Slurm's commands work, or leave out --slurm", client)
+			return fmt.Errorf("%s is not on the PATH: run this where Slurm's commands work, or remove --slurm", client)
 		}
 	}
 	return nil

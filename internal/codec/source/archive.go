@@ -60,7 +60,7 @@ func (a *allowance) take(name string, size uint64) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("%w: the archive %s; if it is genuine, unpack it and give the folder", ErrLimit, excess)
+	return fmt.Errorf("%w: the archive %s; if it is genuine, unpack it and pass the folder", ErrLimit, excess)
 }
 
 // A member is an entry of an archive other than a folder.

@@ -20,7 +20,7 @@ func (e *ForeignError) Error() string {
 	return "not a PyTorch profiler trace (" + e.Format + "): " + e.Advice
 }
 
-const giveTheTrace = "give the file that torch.profiler's export_chrome_trace wrote"
+const giveTheTrace = "pass the file that torch.profiler's export_chrome_trace wrote"
 
 // PyTorch writes these both as pickles and as JSON.
 var (
@@ -38,22 +38,22 @@ var foreignFormats = []struct {
 	suffixes []string
 }{
 	{
-		ForeignError{"Nsight Systems report", "export it with nsys export --type sqlite FILE, and give the .sqlite file"},
+		ForeignError{"Nsight Systems report", "export it with nsys export --type sqlite FILE, and pass the .sqlite file"},
 		startsWith("NVIDIA Tegra Profiler Report"), []string{".nsys-rep", ".qdrep", ".qdstrm"},
 	},
 	{OtherDatabase, startsWith("SQLite format 3\x00"), nil},
 	{FlightRecorderDump, holding(isPickle, "pg_config", "pg_status", "comm_lib_version", "nccl_comm_state", "profiling_name"), nil},
 	{MemorySnapshot, holding(isPickle, "segments", "device_traces"), nil},
 	{
-		ForeignError{"Python pickle", "if it holds CUDA-graph annotations, give it to annotate with -a"},
+		ForeignError{"Python pickle", "if it holds CUDA-graph annotations, pass it to annotate with -a"},
 		isPickle, []string{".pkl", ".pickle"},
 	},
 	{ForeignError{"file from torch.save", giveTheTrace}, isTorchSave, nil},
 	{
-		ForeignError{"zip archive", "if it holds traces, unpack it with unzip and give the folder"},
+		ForeignError{"zip archive", "if it holds traces, unpack it with unzip and pass the folder"},
 		isZip, nil,
 	},
-	{ForeignError{"tar archive", "unpack it with tar -xf and give the folder"}, isTar, []string{".tar"}},
+	{ForeignError{"tar archive", "unpack it with tar -xf and pass the folder"}, isTar, []string{".tar"}},
 	{ForeignError{"xz data", "decompress it with xz -d; gzip and zstd are read directly"}, startsWith("\xfd7zXZ\x00"), nil},
 	{ForeignError{"bzip2 data", "decompress it with bzip2 -d; gzip and zstd are read directly"}, isBzip2, nil},
 	{ForeignError{"HTML page", "if it was downloaded, the link gave a sign-in or preview page: fetch the raw file"}, isHTML, nil},
@@ -61,7 +61,7 @@ var foreignFormats = []struct {
 		ForeignError{"Git LFS pointer", "fetch the real file with git lfs pull"},
 		startsWith("version https://git-lfs.github.com/spec/"), nil,
 	},
-	{ForeignError{"macOS metadata", "give the file of the same name without ._"}, startsWith("\x00\x05\x16\x07"), nil},
+	{ForeignError{"macOS metadata", "pass the file of the same name without ._"}, startsWith("\x00\x05\x16\x07"), nil},
 	{ForeignError{"Parquet table", "query it with DuckDB or pandas, or " + giveTheTrace}, startsWith("PAR1"), nil},
 	{ForeignError{"TensorBoard event log", "open it with TensorBoard, or " + giveTheTrace}, isTensorBoardLog, nil},
 	{ForeignError{"XPlane profile", "open it with XProf, or " + giveTheTrace}, isXPlane, nil},

@@ -68,7 +68,7 @@ func listTar(ctx context.Context, f File, r io.Reader, data io.ReaderAt, positio
 		case header.Typeflag == tar.TypeDir || header.Typeflag == tar.TypeXGlobalHeader:
 			continue
 		case isSparse(header):
-			m.open = failing(errors.New("it is stored as a sparse file: unpack the archive, and give the folder"))
+			m.open = failing(errors.New("it is stored as a sparse file: unpack the archive, and pass the folder"))
 		case header.Typeflag == tar.TypeReg:
 			end += header.Size
 			m.size, m.open = header.Size, func() (content, error) {

@@ -44,9 +44,9 @@ func zipOpener(file *zip.File) func() (content, error) {
 	case !file.Mode().IsRegular():
 		return failing(errNoFile)
 	case file.Flags&encrypted != 0:
-		return failing(errors.New("it is encrypted: unpack the archive with its password, and give the folder"))
+		return failing(errors.New("it is encrypted: unpack the archive with its password, and pass the folder"))
 	case file.Method != zip.Store && file.Method != zip.Deflate:
-		return failing(fmt.Errorf("it is compressed by zip's method %d, not by deflate: unpack the archive, and give the folder", file.Method))
+		return failing(fmt.Errorf("it is compressed by zip's method %d, not by deflate: unpack the archive, and pass the folder", file.Method))
 	}
 	return func() (content, error) {
 		r, err := file.Open()

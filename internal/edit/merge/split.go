@@ -40,7 +40,7 @@ func SplitterOf(text []byte) importer.Splitter {
 // maxPieces bounds the memory of their buffers.
 const maxPieces = 1 << 14
 
-var errTooMany = fmt.Errorf("%w: it merges more than %d traces; give the ranks' own", source.ErrLimit, maxPieces)
+var errTooMany = fmt.Errorf("%w: it merges more than %d traces; pass the ranks' own", source.ErrLimit, maxPieces)
 
 // A piece is the text of one trace, in chunks of a spool.
 type piece struct {

@@ -45,7 +45,7 @@ func splitFused(ctx context.Context, file source.File, temp *source.Temp) (parts
 		case last == nil && (!isRanked || !e.ArgNamed(event.FusedPid).Exists()):
 			return errNotFused
 		case !isRanked:
-			return fmt.Errorf("the event %q has no rank, though TraceLens gives one to each; give the ranks' own traces", e.Name())
+			return fmt.Errorf("the event %q has no rank, though TraceLens gives one to each; pass the ranks' own traces", e.Name())
 		case byRank[rank] == nil && len(pieces) == maxPieces:
 			return errTooMany
 		case byRank[rank] == nil:

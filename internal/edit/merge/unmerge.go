@@ -49,7 +49,7 @@ type header struct {
 	base   int64
 }
 
-var errNoList = errors.New("it is a merge of ranks, but its list of them is damaged: give the ranks' own traces")
+var errNoList = errors.New("it is a merge of ranks, but its list of them is damaged: pass the ranks' own traces")
 
 func readHeader(file source.File) (h header, err error) {
 	const most = 64 << 20
@@ -176,7 +176,7 @@ func (u *unmerger) take(e event.Event) error {
 	}
 	r := u.rankOf(pid)
 	if r == nil {
-		return fmt.Errorf("the event %q has the pid %s, which is of none of the merged ranks; give the ranks' own traces", e.Name(), e.Lane().Pid)
+		return fmt.Errorf("the event %q has the pid %s, which is of none of the merged ranks; pass the ranks' own traces", e.Name(), e.Lane().Pid)
 	}
 	t := r.traceOf(e)
 	u.last = t

@@ -135,7 +135,7 @@ func Report(repairs []*Result) *table.Report {
 	verdict := map[event.Effect]string{
 		event.Tolerated: "Nothing was damaged.",
 		event.Repaired:  "All damage was repaired, and no event was lost.",
-		event.Lost:      "Some of the trace is lost: see the changes marked so.",
+		event.Lost:      "Some of the trace is lost: see the changes marked as lost.",
 	}[worst]
 	r.Headlinef("Wrote %s to %s. %s", table.Plural(events, "event"), edit.Destination(repairs), verdict)
 	return r

@@ -79,7 +79,7 @@ func CheckSteps(wanted, present []int) error {
 	case len(missing) == 0:
 		return nil
 	case len(present) == 0:
-		return errors.New("no steps were found: name the slices that are steps with --step-marker REGEX, or leave out --step")
+		return errors.New("no steps were found: name the slices that are steps with --step-marker REGEX, or remove --step")
 	}
 	return (&index.StepCount{Present: present}).Lacks(missing)
 }

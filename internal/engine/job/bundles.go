@@ -99,7 +99,7 @@ func (o *opener) open(ctx context.Context, bundle source.File, split importer.Sp
 		return inside, nil
 	}
 	if depth == maxNesting {
-		return nil, fmt.Errorf("%w: it lies inside %d archives; unpack them, and give the folder", source.ErrLimit, depth)
+		return nil, fmt.Errorf("%w: it lies inside %d archives; unpack them, and pass the folder", source.ErrLimit, depth)
 	}
 	bundle, err := o.temp.Keep(ctx, bundle)
 	if err != nil {

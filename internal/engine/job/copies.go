@@ -101,7 +101,7 @@ func trueFirst(a, b bool) int {
 }
 
 // errAnnotated is the outcome of a trace whose annotated copy is read instead.
-var errAnnotated = errors.New("its annotated copy stands for it")
+var errAnnotated = errors.New("its annotated copy is used instead")
 
 // hasCurrentCopy reports whether a trace's annotated copy is at hand, and is of
 // this recording. That only saves reading both: in any doubt, both are read.

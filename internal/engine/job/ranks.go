@@ -216,11 +216,11 @@ func numberTheRest(processes []*process, worldSize int) {
 // rank calls it, and it fails if the traces come from several runs.
 func (r *Result[T]) Select(numbers []int) error {
 	if len(r.runs) > 1 && !r.anyRuns {
-		return fmt.Errorf("%s. Give one run's traces, or compare two runs with diff", describeRuns(r.runs))
+		return fmt.Errorf("%s. Pass one run's traces, or compare two runs with diff", describeRuns(r.runs))
 	}
 	for _, rank := range r.Ranks {
 		if t := rank.Cycles[0]; t.Meta.IsMerged() {
-			return fmt.Errorf("%s: it is a merge of ranks that could not be told apart: give it alone, as it was written, or give the ranks' own traces", t.File.Path)
+			return fmt.Errorf("%s: it is a merge of ranks that could not be separated: pass it alone, as it was written, or pass the ranks' own traces", t.File.Path)
 		}
 	}
 	if len(numbers) == 0 {

@@ -118,18 +118,18 @@ func (r *Result[T]) RankWarnings() []table.Warning {
 	}
 	if at := slices.IndexFunc(r.Files, func(t *Trace[T]) bool { return t.Meta.Get(event.LacksKey).Exists() }); at >= 0 {
 		t := r.Files[at]
-		report.Warnf(string(isMerge), "%s: %s; results that need those are missing or inferred, so give the ranks' own traces if you have them",
+		report.Warnf(string(isMerge), "%s: %s; results that need those are missing or inferred, so pass the ranks' own traces if you have them",
 			t.File.Whole().Path, t.Meta.Get(event.LacksKey))
 	}
 	if len(numbered) > 0 {
-		report.Warnf("rank_by_position", "no rank is stated for %s, numbered here by position", ListPaths(numbered))
+		report.Warnf("rank_by_position", "no rank is recorded in %s, so ranks were assigned by file order", ListPaths(numbered))
 	}
 	for _, out := range []struct {
 		reason
 		explanation string
 	}{
-		{isMerge, "a merge of ranks would count them twice; give it alone to analyse it"},
-		{isStale, "written by kinetrace from other recordings than those that are here now"},
+		{isMerge, "a merge of ranks would count them twice; pass it alone to analyse it"},
+		{isStale, "written by kinetrace from recordings other than these"},
 		{isNoRank, "no rank is stated, and the job's ranks are in the other traces"},
 		{isForeign, "not written by PyTorch's profiler"},
 	} {

@@ -76,7 +76,7 @@ func (d *document) readBareHead() error {
 	text := d.peek(windowSize)
 	switch start, found := findDocument(text); {
 	case found && start == jsonscan.Space(text, 1):
-		return fmt.Errorf("byte %d: %w: it is a list of whole traces; keep each in a file of its own, and give the folder", d.offset(), event.ErrNotTrace)
+		return fmt.Errorf("byte %d: %w: it is a list of whole traces; keep each in a file of its own, and pass the folder", d.offset(), event.ErrNotTrace)
 	case found:
 		return d.skipToEvents() // the bracket starts a log line, as in "[rank0]: ..."
 	case !hasEvent(text) || !jsonrepair.HasPhase(text):

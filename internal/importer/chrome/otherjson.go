@@ -22,7 +22,7 @@ var otherJSON = []struct {
 	{[]string{"rocprofiler-sdk-tool"}, source.ForeignError{Format: "rocprofv3 results", Advice: giveTheTrace}},
 }
 
-const giveTheTrace = "give the file that torch.profiler's export_chrome_trace wrote"
+const giveTheTrace = "pass the file that torch.profiler's export_chrome_trace wrote"
 
 // refuseOtherJSON goes by the members read so far and the key of the next, whose
 // value may be huge.

@@ -4,7 +4,7 @@ import "github.com/kinetrace/kinetrace/internal/event"
 
 var fileDamage = Rule{
 	Name:    "file_damage",
-	Summary: "The file is whole and valid JSON.",
+	Summary: "The file is complete and valid JSON.",
 	Doc: "Whatever the reader had to repair or drop is an error, with its count and first byte offset. " +
 		"Valid JSON with events that cannot be used, such as slices without a time, is a warning, and so is a copy of a trace that lost events. " +
 		"The other rules check what was recovered.",
@@ -19,9 +19,9 @@ func checkDamage(p *pass) {
 		case damage.Effect() == event.Lost:
 			f.Impact = "Events may be missing or altered, so totals may be wrong and steps incomplete. 'kinetrace repair' saves what can be read as valid JSON."
 		case damage.Effect() == event.Repaired:
-			f.Impact = "This cost no event, but other tools may refuse the file. 'kinetrace repair' writes it as valid JSON."
+			f.Impact = "No events were lost, but other tools may refuse the file. 'kinetrace repair' writes it as valid JSON."
 		case damage.Kind == event.NotAnEvent:
-			f.Severity, f.Impact = Note, "No number changes."
+			f.Severity, f.Impact = Note, "No figure is affected."
 		default:
 			f.Severity, f.Impact = Warning, "The time of these events is missing from every total."
 		}

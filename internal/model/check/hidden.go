@@ -13,17 +13,17 @@ var hiddenSlices = Rule{
 	Name:    "hidden_slices",
 	Summary: "The slices of a lane nest, so that viewers can draw them.",
 	Doc: "A slice that starts inside another on its lane and ends after it cannot be drawn in a stack, and viewers may drop or displace it. " +
-		"This is a note: it is common in healthy traces. Slices are judged where they are drawn, so annotate can cure it for the kernels of CUDA graphs. " +
-		"Python frames are judged apart from other slices, since every annotation starts in one frame and ends in another.",
+		"This is a note: it is common in healthy traces. Slices are checked on the lane where they are drawn, so annotate can fix it for the kernels of CUDA graphs. " +
+		"Python frames are checked separately from other slices, since every annotation starts in one frame and ends in another.",
 	check: checkNesting,
 }
 
 var (
 	hiddenWork = fault{"hidden_device_work", Note, "slices are device work that starts inside another slice and ends after it",
-		"No number here changes, but a viewer may hide them and show the device as idle. " +
+		"No figure is affected, but a viewer may hide them and show the device as idle. " +
 			"'kinetrace annotate --no-annotations' makes room between the kernels of CUDA graphs."}
 	hiddenOther = fault{"hidden_slice", Note, "slices start inside another and end after it",
-		"Their durations hold, but a viewer may hide them."}
+		"Their durations are correct, but a viewer may hide them."}
 )
 
 type openSlice struct {

@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	slightSkewImpact = "The device's clock is slightly off the host's. Durations hold; launch latency and the causes of short idle gaps are off by about this much."
-	largeSkewImpact  = "The device's clock is far off the host's, or ids are mixed up. Do not trust what compares host and device times: launch latency, idle causes, step windows, the critical path."
+	slightSkewImpact = "The device's clock is slightly off the host's. Durations are correct; launch latency and the causes of short idle gaps are off by about this much."
+	largeSkewImpact  = "The device's clock is far off the host's, or ids are mixed up. Do not trust figures that compare host and device times: launch latency, idle causes, step windows, the critical path."
 )
 
 var kernelCausality = Rule{
 	Name:    "gpu_kernel_causality",
 	Summary: "Device work starts after the call that launched it.",
-	Doc: "Each kernel, copy and fill is joined by correlation to its call, whatever the API or vendor. " +
-		"A lead within the skew tolerance is a warning, and a larger one an error. " +
+	Doc: "Each kernel, copy and memset is matched to its launch by correlation id, whatever the API or vendor. " +
+		"Starting early by less than the skew tolerance is a warning, and by more an error. " +
 		"Work whose call is not in the trace is counted in a note.",
 	check: checkCausality,
 }
@@ -80,7 +80,7 @@ func checkLaunchesHaveWork(p *pass) {
 		p.checked, p.unplaced = 1, 1
 		p.findings = append(p.findings, Finding{
 			Code: event.UnreadWork, Severity: Warning, Count: 1, Message: unread,
-			Impact: "Step times hold. The device's busy time is too high, and what the graphs run is in no table.",
+			Impact: "Step times are correct. The device's busy time is too high, and the kernels inside the graphs are in no table.",
 		})
 	}
 	var withoutWork []index.Launch

@@ -17,9 +17,9 @@ var ncclMetadata = Rule{
 
 var (
 	fieldsMissing = fault{"fields_missing", Warning, "collective records lack some of their metadata",
-		"Times hold. The message size and bandwidth of these collectives may be unknown."}
+		"Times are correct. The message size and bandwidth of these collectives may be unknown."}
 	fieldsNeverWritten = fault{"fields_never_written", Warning, "collective records have none of their metadata, as in traces of older PyTorch",
-		"Times hold, but message sizes and bandwidths may be unknown. A current PyTorch records them."}
+		"Times are correct, but message sizes and bandwidths may be unknown. A current PyTorch records them."}
 )
 
 // collectiveFields are in the order in which PyTorch's validator lists them.
@@ -63,7 +63,7 @@ var backwardSequence = Rule{
 }
 
 var sequenceShared = fault{"sequence_shared", Error, "backward ops reuse the sequence number of a different op",
-	"Times hold, but backward work may be charged to the wrong forward op or module."}
+	"Times are correct, but backward work may be attributed to the wrong forward op or module."}
 
 // A sequence names one node of an autograd graph.
 type sequence struct {

@@ -19,7 +19,7 @@ var waitIDPopulated = Rule{
 	check: checkWaitIDs,
 }
 
-const unknownDependency = "Durations and totals hold. What these waits waited for is unknown, so a critical path through them is incomplete."
+const unknownDependency = "Durations and totals are correct. The dependencies of these waits are unknown, so a critical path through them is incomplete."
 
 var waitIDUnset = fault{"wait_id_unset", Warning, "waits do not name the event record that they wait for", unknownDependency}
 
@@ -64,9 +64,9 @@ var waitIDInPast = Rule{
 var (
 	recordMissing = fault{"record_missing", Warning, "waits name an event record that is not in the trace", unknownDependency}
 	recordDuring  = fault{"record_during_wait", Warning, "waits name an event record made while they were waiting",
-		"Durations and totals hold. Another thread may have reused the event, so a critical path through these waits may be wrong."}
+		"Durations and totals are correct. Another thread may have reused the event, so a critical path through these waits may be wrong."}
 	recordAfter = fault{"record_in_future", Error, "waits name an event record made after they had returned",
-		"Durations and totals hold, but dependencies between streams are wrong, and so is a critical path that follows them."}
+		"Durations and totals are correct, but dependencies between streams are wrong, and so is a critical path that follows them."}
 )
 
 func checkRecordsPrecedeWaits(p *pass) {
@@ -101,10 +101,10 @@ func checkRecordsPrecedeWaits(p *pass) {
 
 var streamSyncOverlap = Rule{
 	Name:    "stream_sync_overlap",
-	Summary: "A stream synchronisation outlasts the work queued before it.",
+	Summary: "A stream synchronisation returns only after the work queued before it.",
 	Doc: "A Stream Sync is flagged if work launched on its stream before the call is still running when the call returns. " +
 		"Work that runs during the call is normal waiting, and a query does not wait. " +
-		"An excess within the skew tolerance is a warning, and a larger one an error." + needsSyncRecords,
+		"Returning early by less than the skew tolerance is a warning, and by more an error." + needsSyncRecords,
 	check: checkStreamSyncs,
 }
 

@@ -35,14 +35,14 @@ func laneOf(e event.Event) string { return fmt.Sprintf("pid=%s tid=%s", e.Lane()
 
 var kernelOverrun = Rule{
 	Name:    "kernel_overrun",
-	Summary: "No kernel runs on after the next one on its stream has ended.",
+	Summary: "No kernel is still running after the next one on its stream has ended.",
 	Doc: "A stream runs its work in order, so a kernel that outlasts the whole of the next by more than 100 µs has a wrong duration: a warning. " +
 		"Neighbours that merely overlap are normal, as with programmatic dependent launch. " +
 		"The kernels of one graph launch are not compared, nor are ROCm streams that share a lane.",
 	check: checkOverruns,
 }
 
-var overrun = fault{"overrun", Warning, "device events run on long after the next one on their stream has ended",
+var overrun = fault{"overrun", Warning, "device events are still running long after the next one on their stream has ended",
 	"Their durations are probably wrong: their totals and the device's busy time are too high, and idle time too low."}
 
 const overrunAllowance = int64(100 * time.Microsecond)

@@ -10,18 +10,18 @@ import (
 func (r *Result) Warnings() []table.Warning {
 	var report table.Report
 	if len(r.Ranks) == 1 && r.WorldSize > 1 && len(r.Collectives) > 0 {
-		report.Warnf("missing_ranks", "only rank %d of %d was read; it takes the other ranks' traces to tell waiting from transfer", r.Ranks[0].Rank, r.WorldSize)
+		report.Warnf("missing_ranks", "only rank %d of %d was read; the other ranks' traces are needed to separate waiting from transfer time", r.Ranks[0].Rank, r.WorldSize)
 	}
 	if r.Unmatched > 0 {
-		report.Warnf("unmatched_collectives", "%s of %s (%s) match no call of another rank: the traces cover different times, or lost events",
+		report.Warnf("unmatched_collectives", "%s of %s (%s) have no matching call on another rank: the traces cover different times, or lost events",
 			table.FormatCount(r.Unmatched), table.Plural(r.Calls, "call"), table.FormatShare(r.Unmatched, r.Calls))
 	}
 	if r.Unpaired > 0 {
-		report.Warnf("unpaired_messages", "%s of %s sends and receives (%s) have no other end in the traces: these cover different times, lost events, "+
+		report.Warnf("unpaired_messages", "%s of %s sends and receives (%s) have no matching call: the traces cover different times, lost events, "+
 			"or do not name the other rank, which record_shapes=True records", table.FormatCount(r.Unpaired), table.FormatCount(r.Messages), table.FormatShare(r.Unpaired, r.Messages))
 	}
 	if len(r.Guessed) > 0 {
-		report.Warnf("uncertain_match", "the calls of %s could be aligned with the others' in more than one way; the one nearest by the clocks was taken", NameRanks(r.Guessed))
+		report.Warnf("uncertain_match", "the calls of %s could be aligned with the others' in more than one way; the closest match in time was used", NameRanks(r.Guessed))
 	}
 	inferred, apart, placed := 0, 0, 0
 	for _, c := range r.Collectives {
@@ -36,17 +36,17 @@ func (r *Result) Warnings() []table.Warning {
 		}
 	}
 	if inferred > 0 {
-		message := fmt.Sprintf("the traces name no process group for %s, matched here by order and kernel name", table.Plural(inferred, "collective"))
+		message := fmt.Sprintf("the traces name no process group for %s; they were matched by order and kernel name", table.Plural(inferred, "collective"))
 		switch placed {
 		case 0:
 			message += " as if all ranks of a stage took part"
 		case inferred:
-			message += ", and given to the listed group whose members leave them together"
+			message += ", and assigned to the known group whose ranks finish them together"
 		default:
-			message += fmt.Sprintf("; %s go to the listed group whose members leave them together, and the rest to all ranks of a stage", table.FormatCount(placed))
+			message += fmt.Sprintf("; %s were assigned to the known group whose ranks finish them together, and the rest to all ranks of a stage", table.FormatCount(placed))
 		}
 		if apart > 0 {
-			message += fmt.Sprintf("; %s of them do not end together, so the job probably has several groups, and these get no transfer or wait", table.FormatCount(apart))
+			message += fmt.Sprintf("; %s of them do not finish together, so the job probably has several groups; these are not split into transfer and wait", table.FormatCount(apart))
 		}
 		report.Warnf("inferred_collectives", "%s", message)
 	}

@@ -85,7 +85,7 @@ func build(x *index.Index) *Graph {
 	g.waiting = g.mainThreadWaits()
 	if g.skew > negligibleSkew {
 		g.Warnings = append(g.Warnings, table.Warning{Code: "clock_skew", Message: fmt.Sprintf(
-			"host and device clocks disagree by up to %s; totals hold, but that much of each wait may be charged to the wrong cause",
+			"host and device clocks disagree by up to %s; totals are unaffected, but that much of each wait may be attributed to the wrong cause",
 			table.FormatDuration(g.skew))})
 	}
 	return g

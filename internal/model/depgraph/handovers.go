@@ -218,6 +218,6 @@ func (g *Graph) checkThreads(quiets []quiet, bursts []burst) {
 	g.ThreadsUnclear = 10*time > g.x.Extent.Length()
 	if g.ThreadsUnclear {
 		g.Warnings = append(g.Warnings, table.Warning{Code: "concurrent_threads",
-			Message: "the main thread is often quiet while others work, and the trace does not show whether it waits for them; its host time may be such waiting"})
+			Message: "the main thread is often idle while other threads work, and the trace does not show whether it waits for them; its host time may include that waiting"})
 	}
 }

@@ -77,6 +77,6 @@ func (g *Graph) checkFiltered() {
 	g.Filtered = layers >= many
 	if g.Filtered {
 		g.Warnings = append(g.Warnings, table.Warning{Code: "filtered_events",
-			Message: "events seem to have been filtered out, since no op allocates or makes a view; what looks like host time may be waiting for work that is missing"})
+			Message: "events seem to have been filtered out, since there are no allocation or view ops; what looks like host time may be waiting for work that is missing"})
 	}
 }

@@ -79,7 +79,7 @@ func (b *Beside) Attribute(x *index.Index, attributions []index.Attribution) []t
 	m.found = true
 	if !m.matchAll() {
 		m.doubts.Warnf("unused_capture", "%s was not used: none of its graphs has all the kernels of a replay, at the step's batch size, "+
-			"on the same GPUs; give it to --capture to accept a partial match", folder)
+			"on the same GPUs; pass it to --capture to accept a partial match", folder)
 	}
 	return m.doubts.Warnings
 }

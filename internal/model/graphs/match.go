@@ -18,7 +18,7 @@ import (
 func (c *Captures) Attribute(x *index.Index, attributions []index.Attribution) []table.Warning {
 	m := newMatcher(x, attributions, c)
 	if !m.matchAll() {
-		m.doubts.Warnf("unmatched_capture", "no graph of --capture fits a replay; it must be of the same model, at a batch size no smaller than the step's")
+		m.doubts.Warnf("unmatched_capture", "no graph in --capture matches a replay; it must be of the same model, at a batch size no smaller than the step's")
 	}
 	return m.doubts.Warnings
 }

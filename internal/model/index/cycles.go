@@ -80,13 +80,13 @@ func (x *Index) joinCycles() {
 	}
 	switch {
 	case length == 0:
-		x.warn("incomplete_cycle", "only some steps run the optimizer, and no whole cycle of gradient accumulation is known to be recorded, "+
-			"so the mean is of unlike microbatches; record two cycles or more, or call prof.step() only after the optimizer")
+		x.warn("incomplete_cycle", "only some steps run the optimizer, and the trace may not hold a full gradient accumulation cycle, "+
+			"so the average mixes microbatches that do different work; record two cycles or more, or call prof.step() only after the optimizer")
 	case !slices.ContainsFunc(runs, func(r stepRun) bool { return r.isWhole() && x.wantsAll(r) }):
-		x.warn("incomplete_cycle", fmt.Sprintf("gradients accumulate over %d steps, and --step holds no whole cycle, so its steps are single microbatches", length))
+		x.warn("incomplete_cycle", fmt.Sprintf("gradients accumulate over %d steps, and --step selects no full cycle, so its steps are single microbatches", length))
 	default:
 		x.join(runs)
-		x.warn("accumulation_cycles", fmt.Sprintf("gradients accumulate over %d ProfilerSteps, so each such cycle counts as one step, under the number of its first; "+
+		x.warn("accumulation_cycles", fmt.Sprintf("gradients accumulate over %d ProfilerSteps, so each such cycle counts as one step, numbered after its first ProfilerStep; "+
 			"averages leave out incomplete cycles, and --step N shows one microbatch", length))
 	}
 }

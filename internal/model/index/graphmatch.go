@@ -88,8 +88,8 @@ func (x *Index) tallyGraphMatch() {
 		x.GraphMatch.count(key, GraphMatchCount{1, w.Length()})
 	}
 	if all, _, unverified := x.GraphMatch.Times(); unverified > 0 {
-		x.warn("unverified_graph_match", fmt.Sprintf("%s of replayed GPU time was paired with a capture by position alone, in part, "+
-			"or at a doubtful batch size or layer; its ops and shapes may be wrong", table.FormatShare(unverified, all)))
+		x.warn("unverified_graph_match", fmt.Sprintf("%s of replayed GPU time was matched to a capture only by position, only in part, "+
+			"or at an uncertain batch size or layer; its ops and shapes may be wrong", table.FormatShare(unverified, all)))
 	}
 }
 
@@ -137,8 +137,8 @@ func (m GraphMatch) AddTo(r *table.Report) {
 	r.Headlinef("%s.", note)
 	t := byMethod.fill(r, GraphMatchTable, "How replayed work is attributed", false)
 	if _, some := byMethod[GraphMatchKey{Method: Unmatched}]; some {
-		t.Notef("Work with no method is classed by kernel name. To attribute it, give --capture a trace of the graphs' capture, " +
-			"or --annotations the labels of mark_kernels.")
+		t.Notef("Unattributed work is classified by kernel name only. To attribute it, pass a trace of the graph capture with --capture, " +
+			"or the mark_kernels labels with --annotations.")
 	}
 	m.fill(r, GraphsTable, "How each graph is attributed", true).Hidden = true
 }

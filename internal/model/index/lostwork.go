@@ -40,7 +40,7 @@ func (x *Index) markLostWork() {
 		if x.StepSource != WholeTrace && lost != nil {
 			where = table.Plural(len(lost), "step") + " (" + table.FormatNumbers(slices.Sorted(slices.Values(lost))) + ")"
 		}
-		x.warn("device_not_recorded", fmt.Sprintf("ops go on in %s, but the GPU is not recorded there and only seems idle; %s", where, UnrecordedAdvice))
+		x.warn("device_not_recorded", fmt.Sprintf("ops continue in %s, but GPU work was not recorded there, so the GPU only appears idle; %s", where, UnrecordedAdvice))
 	}
 }
 

@@ -62,7 +62,7 @@ func (p PhaseSteps) Check(phases []event.BatchPhase, wanted []int, r *table.Repo
 	lacks := fmt.Errorf("there are no %s steps; the phases are %s", joinPhases(missing, " or "), joinPhases(p.Phases(), ", "))
 	switch {
 	case len(p) == 0:
-		return fmt.Errorf("there are no %s steps: only an inference server or a diffusion pipeline has phases, so leave out --phase", joinPhases(phases, " or "))
+		return fmt.Errorf("there are no %s steps: only an inference server or a diffusion pipeline has phases, so remove --phase", joinPhases(phases, " or "))
 	case len(missing) == len(phases):
 		return lacks
 	case p.Numbers(phases, wanted) == nil:

@@ -137,7 +137,7 @@ func (x *Index) findSteps(marker *regexp.Regexp) {
 
 func (x *Index) warnOfInference() {
 	if x.StepSource.IsInferred() {
-		x.warn("inferred_steps", "nothing marks steps, so they are inferred from "+x.StepSource.Evidence()+"; call prof.step() or give --step-marker REGEX to choose them")
+		x.warn("inferred_steps", "there are no step markers, so steps are inferred from "+x.StepSource.Evidence()+"; call prof.step() or pass --step-marker REGEX to choose them")
 	}
 }
 

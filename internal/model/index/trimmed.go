@@ -90,7 +90,7 @@ func (x *Index) buildStepsOfCopy(marker *regexp.Regexp) {
 		}
 	}
 	if x.Trimmed {
-		x.warn("trimmed_trace", "trim has left out a part of these steps, so figures cover only what is left; analyse the original, or trim by --step alone")
+		x.warn("trimmed_trace", "kinetrace trim dropped part of these steps, so figures cover only what is left; analyse the original, or trim by --step alone")
 	}
 }
 

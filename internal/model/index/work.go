@@ -112,7 +112,7 @@ func (x *Index) buildWork(classes *classifier) {
 	list.SortRuns(x.Work, func(a, b *Work) int { return cmp.Compare(a.Start, b.Start) })
 	x.buildDevices()
 	if untimed.Load() > 0 {
-		x.warn("zero_timestamps", fmt.Sprintf("the profiler gave %s a start of 0; such events count as calls, but are on no timeline",
+		x.warn("zero_timestamps", fmt.Sprintf("the profiler gave %s a start of 0; such events are counted as calls, but left off the timeline",
 			table.Plural(untimed.Load(), "GPU event")))
 	}
 }

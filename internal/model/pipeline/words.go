@@ -24,9 +24,9 @@ func (s Shape) String() string {
 
 // Evidence returns two sentences: the schedule, and its bubble beside the theoretical one.
 func (r *Result) Evidence() string {
-	text := fmt.Sprintf("The schedule is %s. The mean stage idles for %s of it", r.Shape, table.FormatPercent(100*r.Bubble))
+	text := fmt.Sprintf("The schedule is %s. The average stage is idle for %s of it", r.Shape, table.FormatPercent(100*r.Bubble))
 	if !math.IsNaN(r.Theoretical) {
-		text += fmt.Sprintf(", against %s in theory", table.FormatPercent(100*r.Theoretical))
+		text += fmt.Sprintf(", compared with %s in theory", table.FormatPercent(100*r.Theoretical))
 	}
 	return text + "."
 }

@@ -101,7 +101,7 @@ func NewJob(traces []pertrace.Result[Summary], matched *comm.Result) *Job {
 	cycles += len(j.cut)
 	if cycles > 0 {
 		j.Warnings = append(j.Warnings, table.Warning{Code: "replay_cycles", Message: fmt.Sprintf(
-			"the traces contradict themselves in %s, where something seems to wait for what follows it; the replay keeps those waits as recorded",
+			"the traces contradict themselves in %s, where an event seems to wait for a later one; the replay keeps those waits as recorded",
 			table.Plural(cycles, "place"))})
 	}
 	j.Replayed = j.Recorded + int64(math.Round(j.replayOnce(Scenario{})))

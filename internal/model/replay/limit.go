@@ -71,6 +71,6 @@ func (j *Job) SpentLead() string {
 	if len(j.ranks) > 1 {
 		host += fmt.Sprint(" of rank ", limit.Rank)
 	}
-	return fmt.Sprintf("%s needs %s a step. The recorded steps were shorter only because it began ahead, and gains count from them.",
+	return fmt.Sprintf("%s needs %s per step. The recorded steps were shorter only because it started ahead of the GPU; gains are relative to them.",
 		host, table.FormatDuration(limit.Time))
 }

@@ -17,7 +17,7 @@ func kernelsTable() *Table {
 }
 
 func copiesTable() *Table {
-	return workTable("copies", "Each piece of device work that is not a kernel: copies, memsets and, on MTIA, a stream's waits.", false,
+	return workTable("copies", "Each device event that is not a kernel: copies, memsets and, on MTIA, a stream's waits.", false,
 		Column{"bytes", Integer, "How much was copied or set.", func(t *Trace, item int) Cell { return integerIf(t.x.Bytes(index.WorkID(item))) }})
 }
 
@@ -50,7 +50,7 @@ func deviceColumns() []Column {
 	}
 	timed := func(w *index.Work) bool { return w.OnTimeline || w.Start != 0 }
 	return []Column{
-		column("class", Text, "The sort of work: gemm, attention, communication, memcpy and so on.", func(w *index.Work) Cell { return text(w.Class.String()) }),
+		column("class", Text, "The class of work: gemm, attention, communication, memcpy and so on.", func(w *index.Work) Cell { return text(w.Class.String()) }),
 		column("device", Integer, "The device.", func(w *index.Work) Cell { return integer(w.Device) }),
 		column("stream", Integer, "The stream.", func(w *index.Work) Cell { return integer(w.Stream) }),
 		column("start_ns", Integer, "The start, counted from the file's base_time_ns; null if the profiler lost it.",

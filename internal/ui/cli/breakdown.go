@@ -12,9 +12,9 @@ func breakdownCommand(r *engine.Breakdown) (*cobra.Command, reportFunc) {
 		Long: `Split the time of each device and step into compute, exposed communication, exposed
 copies and idle. The parts add up to the whole.
 
-Idle time is charged to its cause: what the launching thread was doing until it launched the
-next work, and from then on the launch or another stream. A job is shown by its typical and
-extreme ranks. A trace without GPU work gets the same account of its main thread.`,
+Idle time is attributed to its cause: what the launching thread was doing until it launched the
+next work, and from then on the launch or another stream. For a job, the median, minimum and
+maximum over ranks are shown. A CPU-only trace gets the same breakdown of its main thread.`,
 		Example: `  kinetrace breakdown trace.json.gz
   kinetrace breakdown trace.json.gz --step 12 --table idle --top 30
   kinetrace breakdown traces/ --rank 5

@@ -10,8 +10,8 @@ func collectivesCommand(r *engine.Collectives) (*cobra.Command, reportFunc) {
 	cmd := &cobra.Command{
 		Use: "collectives PATH...",
 		Long: "Match each collective across its process group, and split its time into transfer and waiting for the last rank. " +
-			"Bandwidths are those of nccl-tests, in 10^9 bytes a second. Sends and receives are listed, but are not barriers.\n\n" +
-			"Shows how much of each group's time no compute hides, what that held up, which parallelism the group serves, and how unevenly experts are loaded. " +
+			"Bandwidths are those of nccl-tests, in 10^9 bytes per second. Sends and receives are listed, but are not barriers.\n\n" +
+			"Shows how much of each group's time is exposed, what that blocked, which parallelism the group serves, and how unevenly experts are loaded. " +
 			"Also estimates how far the ranks' clocks differ. To learn why a rank is late, use stragglers.",
 		Example: "  kinetrace collectives traces/\n  kinetrace collectives traces/ --table experts\n  kinetrace collectives traces/ --table clocks",
 		Args:    needs("PATH..."),

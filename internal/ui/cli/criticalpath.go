@@ -12,8 +12,8 @@ func criticalPathCommand(r *engine.CriticalPath) (*cobra.Command, reportFunc) {
 		Long: `Find the chain of host work, launches, kernels, syncs and stream waits that sets the
 length of each step. Only time on this path can be saved.
 
-The path goes back from the end of the step, always to the dependency that finished last, and
-its segments cover the step exactly. Dependencies that no sync record states are inferred from
+The path is traced back from the end of the step, always to the dependency that finished last, and
+its segments cover the step exactly. Dependencies that no sync event records are inferred from
 timing, and marked. On a job, the path crosses to the rank that a collective or a message waited
 for; with --rank it stays on those ranks, and names the one waited for.`,
 		Example: `  kinetrace critical-path trace.json.gz

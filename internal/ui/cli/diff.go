@@ -16,14 +16,14 @@ import (
 func diffCommand(r *engine.Diff) (*cobra.Command, reportFunc) {
 	cmd := &cobra.Command{
 		Use: "diff BASE NEW",
-		Long: `Compare the mean step of two runs, each a trace or a job, on any GPUs or PyTorch versions.
+		Long: `Compare the average step of two runs, each a trace or a job, on any GPUs or PyTorch versions.
 
 The change splits into compute, communication, copies and idle, then into ops and shapes,
-telling more calls from slower calls. The rows add up. A job is shown by the mean of its ranks,
-and by its worst rank. Noise is judged from the spread between steps, by Welch's t-test.
+separating more calls from slower calls. The rows add up. A job is shown as the average of its
+ranks, and as its worst rank. Significance comes from Welch's t-test on the step times.
 
-With --fail-above, the exit status is 1 if the mean step is slower by more than that.
-The output says if the rise may be noise.`,
+With --fail-above, the exit status is 1 if the average step is slower by more than that.
+The output says if the slowdown may be noise.`,
 		Example: `  kinetrace diff before.json.gz after.json.gz
   kinetrace diff before/ after/ --fail-above 5% --format markdown > comment.md
   kinetrace diff h100.json.gz mi300.json.gz --table changes --top 40
@@ -32,7 +32,7 @@ The output says if the rise may be noise.`,
 	}
 	addInputFlags(cmd, &r.Input)
 	addStepFlags(cmd, &r.Steps, &r.Phases)
-	cmd.Flags().Func("fail-above", "exit with status 1 if the mean step is slower by more than `PERCENT`, as in 5%", func(text string) error {
+	cmd.Flags().Func("fail-above", "exit with status 1 if the average step is slower by more than `PERCENT`, as in 5%", func(text string) error {
 		percent, err := parsePercent(text)
 		r.FailAbove = &percent
 		return err

@@ -13,7 +13,7 @@ func graphEventsCommand(r *engine.GraphEvents) (*cobra.Command, reportFunc) {
 
 The k-th record of a launch, by sync id, belongs to the k-th event-record node of its graph.
 Traces hold no sync ids, so without --records only those cuda_event slices are resolved whose
-node can be proved. Nothing is guessed: every refusal has a reason.
+node can be proved. Nothing is guessed: each unresolved record has a reason.
 
 Without --graphs, the graphs and records are those that kinetrace.capture saved with the trace.
 With -o, a copy of the trace is written with the resolved records as slices.`,

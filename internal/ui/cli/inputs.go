@@ -18,7 +18,7 @@ func addInputFlags(cmd *cobra.Command, input *engine.Input) {
 	addRankFlag(cmd, &input.Ranks)
 	addStepMarkerFlag(cmd, &input.StepMarker)
 	set := cmd.Flags()
-	set.StringArrayVar(&input.Classes, "class", nil, "class kernels by name: `CLASS=REGEX`, as in communication=my_allreduce (repeatable)")
+	set.StringArrayVar(&input.Classes, "class", nil, "classify kernels by name: `CLASS=REGEX`, as in communication=my_allreduce (repeatable)")
 	set.StringArrayVar(&input.Captures, "capture", nil, "attribute replayed kernels with the traces of their graphs' capture at `PATH` (repeatable; default: found beside the trace)")
 	set.StringArrayVarP(&input.Annotations, "annotations", "a", nil, "attribute replayed kernels with the mark_kernels labels at `PATH`, a file or folder (repeatable)")
 }
@@ -52,12 +52,12 @@ func phaseNames(phases engine.Phases) (names []string) {
 }
 
 func addStepMarkerFlag(cmd *cobra.Command, marker *string) {
-	cmd.Flags().StringVar(marker, "step-marker", "", "take the host slices whose names match `REGEX` as the steps")
+	cmd.Flags().StringVar(marker, "step-marker", "", "use the host slices whose names match `REGEX` as step markers")
 }
 
 func addPeakFlags(cmd *cobra.Command, peaks *engine.Peaks) {
 	set := cmd.Flags()
-	set.StringVar(&peaks.GPU, "gpu", "", "use the peaks of the GPU of this `NAME`, as in H100-SXM (default: detected)")
+	set.StringVar(&peaks.GPU, "gpu", "", "use the peak rates of the GPU called `NAME`, as in H100-SXM (default: detected)")
 	set.StringSliceVar(&peaks.TFLOPS, "peak-tflops", nil, "set peak rates: `PRECISION=RATE`, as in bf16=800,fp32=60")
 	set.Float64Var(&peaks.GBPS, "peak-gbps", 0, "set the memory bandwidth to `RATE` GB/s")
 	set.StringVar(&peaks.Model, "model", "", "take the sizes that the trace lacks from the Hugging Face config.json at `PATH`")

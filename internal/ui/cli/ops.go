@@ -15,8 +15,8 @@ func opsCommand(r *engine.Ops) (*cobra.Command, reportFunc) {
 	views := ops.Views()
 	cmd := &cobra.Command{
 		Use: "ops PATH...",
-		Long: `Charge each kernel, copy and memset to the host code that launched it, over one trace or a
-whole job. Every one is in exactly one row; rows in [brackets] hold what the view cannot place.
+		Long: `Attribute each kernel, copy and memset to the host code that launched it, over one trace or a
+whole job. Every one is in exactly one row; rows in [brackets] hold what cannot be attributed.
 
   --by name         the innermost op
   --by shape        that op and its inputs (needs record_shapes=True)

@@ -13,8 +13,8 @@ import (
 func reduceCommand(r *engine.Reduce) (*cobra.Command, reportFunc) {
 	cmd := &cobra.Command{
 		Use: "reduce DIR",
-		Long: `Give what summary would for the whole job, from the shards that map left in DIR; or, with --as,
-what another command would. The traces are not read again, apart from the few ranks whose
+		Long: `Print the whole job's summary from the shards that map left in DIR or, with --as, the output
+of another command. The traces are not read again, apart from the few ranks whose
 timelines the HTML report draws.
 
 Shards that are missing, damaged or older than their traces are named, and are an error unless
@@ -28,7 +28,7 @@ Shards that are missing, damaged or older than their traces are named, and are a
 	addWorkloadFlags(cmd, &r.Workload)
 	cmd.Flags().StringVar(&r.As, "as", summaryName, "give the result of this `COMMAND`: "+strings.Join(engine.ReduceTargets(), ", "))
 	completeFlag(cmd, "as", engine.ReduceTargets()...)
-	cmd.Flags().BoolVar(&r.Partial, "partial", false, "go without the shards that are missing")
+	cmd.Flags().BoolVar(&r.Partial, "partial", false, "continue without the missing shards")
 	output := cmd.Flags().StringP(outputFlag, "o", engine.DefaultReportName, "with --as report, write to `OUT`: a file, a folder, or - for standard output")
 	return cmd, func(ctx context.Context, in invocation) (*table.Report, error) {
 		r.WorkDir = in.args[0]

@@ -11,7 +11,7 @@ func repairCommand(r *engine.Repair) (*cobra.Command, reportFunc) {
 		Use: "repair PATH... -o OUT",
 		Long: `Rewrite a trace as strict JSON that trace viewers open, and say what changed.
 
-Sound events are copied byte for byte. Every kinetrace command reads damaged traces as they
+Undamaged events are copied byte for byte. Every kinetrace command reads damaged traces as they
 are: repair is for other programs.`,
 		Example: `  kinetrace repair killed.json -o fixed.json.gz
   kinetrace repair traces/ -o fixed/

@@ -15,8 +15,8 @@ func summaryCommand(r *engine.Summary) (*cobra.Command, reportFunc) {
 	cmd := &cobra.Command{
 		Use: summaryName + " PATH...",
 		Long: `Say on one screen what was recorded, whether it can be trusted, how long a step takes and
-where that time goes. Then rank the faults found by the time per step that fixing each
-would save, with the evidence, a next action and the command that shows more.
+where that time goes. Then list the problems found, largest saving first, each with its
+evidence, advice and the command that shows the details.
 
 Costs are time on the critical path, and no time is counted twice.
 "kinetrace PATH" is short for this command.`,

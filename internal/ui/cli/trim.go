@@ -20,8 +20,8 @@ func trimCommand(r *engine.Trim) (*cobra.Command, reportFunc) {
 
 Lane names stay, slices are never shortened, and a launch stays with its device work, sync
 records and arrows: a step keeps the kernels that it launched, however late they run.
---drop alone can part them: it removes just the categories named, and the arrows on them.
-With none of the flags that cut, it writes the whole trace as Chrome JSON.
+Only --drop can separate them: it removes just the categories named, and the arrows on them.
+Without any of these filters, it writes the whole trace as Chrome JSON.
 
 A TIME is a number with ns, us, ms, s, min or h; a bare number is microseconds.
 --from and --to count from the start of each trace's first slice.`,

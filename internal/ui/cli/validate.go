@@ -10,7 +10,7 @@ import (
 func validateCommand(r *engine.Validate) (*cobra.Command, reportFunc) {
 	cmd := &cobra.Command{
 		Use: "validate PATH...",
-		Long: `Check traces for damage and for faults that spoil their numbers.
+		Long: `Check traces for damage and for errors that distort their numbers.
 
 Each rule reports how many events it checked and flagged; one with nothing to check is
 not_applicable. Each finding is an error, a warning or a note, and says what it means for

@@ -10,11 +10,11 @@ import (
 func whatIfCommand(r *engine.WhatIf) (*cobra.Command, reportFunc) {
 	cmd := &cobra.Command{
 		Use: "what-if PATH...",
-		Long: `Replay the job with some times changed, and predict its step. With no change, rank what each
-lever could gain: kernel classes, the top ops, process groups, the host, the loader, even ranks
-and even stages.
+		Long: `Replay the job with some times changed, and predict its step. With no change, rank the possible
+speed-ups: kernel classes, the top ops, process groups, the host, the data loader, and balancing
+ranks or pipeline stages.
 
---scale multiplies the time that a selector picks: 0.5 is twice as fast, and 0 is free.
+--scale multiplies the time that a selector picks: 0.5 is twice as fast, and 0 eliminates it.
 
   op:REGEX       device work launched under matching ops or annotations
   kernel:REGEX   kernels, copies and memsets by name
@@ -32,7 +32,7 @@ Waiting is never scaled: it follows from the replay. @RANKS limits a change to s
 	}
 	set := cmd.Flags()
 	set.StringArrayVar(&r.Scales, "scale", nil, "multiply some time: `SELECTOR=FACTOR[@RANKS]` (repeatable)")
-	set.StringArrayVar(&r.Fixes, "fix", nil, "apply the remedy of the summary's finding with this `CODE` (repeatable)")
+	set.StringArrayVar(&r.Fixes, "fix", nil, "apply the fix for the summary's finding with this `CODE` (repeatable)")
 	completeFlag(cmd, "fix", diagnosis.Codes()...)
 	addOutputFlag(cmd, &r.Output, "the predicted timeline; default: none")
 	addInputFlags(cmd, &r.Input)

@@ -13,8 +13,8 @@ import (
 )
 
 func addWorkloadFlags(cmd *cobra.Command, w *engine.Workload) {
-	cmd.Flags().Var((*amount)(&w.FLOPs), "flops-per-step", "give MFU, if the whole job does `N` FLOPs for each optimizer step, as in 1.2e14 or 120T")
-	cmd.Flags().Var((*amount)(&w.Tokens), "tokens-per-step", "give tokens a second, if the whole job takes `N` for each optimizer step, as in 131072 or 4M")
+	cmd.Flags().Var((*amount)(&w.FLOPs), "flops-per-step", "report MFU, given that the whole job does `N` FLOPs for each optimizer step, as in 1.2e14 or 120T")
+	cmd.Flags().Var((*amount)(&w.Tokens), "tokens-per-step", "report tokens per second, given that the whole job processes `N` tokens for each optimizer step, as in 131072 or 4M")
 }
 
 // An amount is a flag's positive number, as people write large ones.

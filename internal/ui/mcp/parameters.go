@@ -30,17 +30,17 @@ func parameters() []parameter {
 		{name: "base", field: "base", isPath: true, doc: "The earlier run, which path is compared with"},
 		{name: "sql", field: "sql", doc: "One SQLite SELECT"},
 		{name: "schema", field: "schema", doc: "Describe the tables and columns instead; needs no path or sql"},
-		{name: "scale", field: "scales", doc: "Changes, each SELECTOR=FACTOR[@RANKS], where 0.5 is twice as fast and 0 is free. " +
+		{name: "scale", field: "scales", doc: "Changes, each SELECTOR=FACTOR[@RANKS], where 0.5 is twice as fast and 0 eliminates the time. " +
 			"Selectors: op:REGEX, kernel:REGEX, class:NAME, comm[:GROUP], host[:REGEX], dataloader. Examples: class:gemm=0.5, host=0@0,4-7"},
-		{name: "fix", field: "fixes", choices: diagnosis.Codes(), doc: "Codes of summary's findings, whose remedies to apply"},
+		{name: "fix", field: "fixes", choices: diagnosis.Codes(), doc: "Codes of summary's findings, whose fixes to apply"},
 		{name: "by", field: "by", choices: views, doc: "What to group by (default: name)"},
 		{name: "fail_above", field: "fail_above", doc: "Set failed in the result if the step is slower by more than this percentage"},
 
 		{name: "rank", field: "ranks", doc: "Only these ranks"},
 		{name: "step", field: "steps", except: []string{"query"}, doc: "Only these steps"},
 		{name: "phase", field: "phases", except: []string{"query"}, doc: "Only steps of these phases, such as prefill, decode or denoise"},
-		{name: "step_marker", field: "step_marker", doc: "Regex for the host slices that are steps"},
-		{name: "class", field: "classes", except: noKernels, doc: "Class kernels by name, each CLASS=REGEX"},
+		{name: "step_marker", field: "step_marker", doc: "Regex for the host slices that mark steps"},
+		{name: "class", field: "classes", except: noKernels, doc: "Classify kernels by name, each CLASS=REGEX"},
 		{name: "capture", field: "captures", except: noKernels, isPath: true, doc: "Traces of the CUDA graphs' capture"},
 		{name: "annotations", field: "annotations", except: noKernels, isPath: true, doc: "Files of mark_kernels labels"},
 
