@@ -1,6 +1,8 @@
 package diagnosis
 
 import (
+	"slices"
+
 	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -44,9 +46,20 @@ var dataLoader = rule{
 			if j.stacks {
 				e.text += stackCaveat
 			}
+		} else if j.onlyReceivesBatches(r) {
+			advice = "No fetch takes long, so this is probably the cost of receiving batches from the workers, and more workers would not help. " +
+				"Put fewer tensors in each batch or, on a GPU, set pin_memory=True so that a background thread receives them."
 		}
 		return j.finding("The step waits for the data loader", e, advice)
 	},
+}
+
+// onlyReceivesBatches reports whether the loader's workers keep up. Taking a finished batch
+// from one still costs about a millisecond for each tensor, whose shared memory is opened.
+func (j *job) onlyReceivesBatches(r *result) bool {
+	const longestReceive = 5 * longStall
+	waited := func(s Site) bool { return s.Longest >= longestReceive }
+	return !slices.ContainsFunc(r.sites, waited) && float64(r.time) < 2*substantial*float64(j.meanStep())
 }
 
 const withoutWorkers = "(without workers)"

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	it "github.com/kinetrace/kinetrace/internal/model/index/indextest"
@@ -197,5 +198,17 @@ func TestASyncOnEarlierWorkCostsTheHostTimeAfterIt(t *testing.T) {
 	r := diagnoseScripts(t, s.kernel("aten::mm", "k", 799, 800, 1500))
 	if r.Step != 1_000_000 || len(r.Findings) != 1 || !isNear(find(r, "blocking_sync").Cost, 300) {
 		t.Errorf("a step takes %d ns, with %+v", r.Step, r.Findings)
+	}
+}
+
+func TestMoreWorkersAreAdvisedOnlyIfTheStepWaitsForThem(t *testing.T) {
+	for delay, want := range map[time.Duration]string{
+		3 * time.Millisecond:  "more workers would not help",
+		30 * time.Millisecond: "Raise num_workers",
+	} {
+		r, _ := run(t, simulate.Config{Steps: 4, SyncEachStep: true, Faults: []simulate.Fault{{Kind: simulate.SlowDataLoader, Ranks: []int{0}, Delay: delay}}})
+		if got := find(r, "dataloader").Advice; !strings.Contains(got, want) {
+			t.Errorf("fetches of %v in steps of %d ns: got %q", delay, r.Step, got)
+		}
 	}
 }

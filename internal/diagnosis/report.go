@@ -138,7 +138,7 @@ func (r *Result) addTime(report *table.Report) {
 		title += " across ranks"
 	}
 	t := report.Add("time", title, table.Text("part"), table.Duration("time_us_per_step").As("per step").Sum(), table.Percent("share_pct").Sum().Bar())
-	t.Top = table.All
+	t.Top, t.Whole = table.All, true
 	whole := stats.Sum(stats.Of(r.Parts, func(p Part) int64 { return p.Time }))
 	for _, p := range r.Parts {
 		t.Row(p.Name, p.Time, table.Share(p.Time, whole))

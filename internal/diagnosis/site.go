@@ -147,7 +147,7 @@ func brief(name string) string {
 	} else if strings.HasPrefix(name, "void ") {
 		name = event.KernelTitle(name)
 	}
-	name = strings.TrimPrefix(event.BackwardOp(name), "enumerate(DataLoader)#")
+	name = event.WithoutEnumerate(event.BackwardOp(name))
 	if letters := []rune(name); len(letters) > longestName {
 		return string(letters[:longestName-1]) + "…"
 	}

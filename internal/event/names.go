@@ -115,3 +115,11 @@ func memoryTraits(name string) Traits {
 func kernelTraits(name string) Traits {
 	return when(hasPrefix(name, "triton_"), TritonKernel) | when(hasPrefix(name, "nccl"), NCCLKernel)
 }
+
+// WithoutEnumerate leaves only the iterator's method of the range around a DataLoader's fetch.
+func WithoutEnumerate(name string) string {
+	if method, found := strings.CutPrefix(name, "enumerate(DataLoader)#"); found && strings.Contains(method, "DataLoader") {
+		return method
+	}
+	return name
+}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -85,11 +86,17 @@ func TestAFaultLandsInItsRowAtItsCost(t *testing.T) {
 				if r.Worst.rank() != "2" {
 					t.Errorf("the worst rank is %s, want 2", r.Worst.rank())
 				}
-				if top := r.Leaves[0]; top.Reason() != "more waiting for rank 2" || find(r.Ops, c.worst).Reason() != "on rank 2" {
+				if top := r.Leaves[0]; top.Reason() != "more waiting for rank 2" || find(r.Ops, c.worst).Reason() != "more waiting for data on rank 2" {
 					t.Errorf("the largest change is %+v, and the loader's %q", top, find(r.Ops, c.worst).Reason())
 				}
 				if got := compared(t, next, base).Leaves[0].Reason(); got != "less waiting for rank 2" {
 					t.Errorf("the other way round: %q", got)
+				}
+				if worst := Report(r, Options{}).Table("worst"); worst.Hidden || worst.Title != "Rank 2, the worst" {
+					t.Errorf("the slowdown's table is %q, hidden: %t", worst.Title, worst.Hidden)
+				}
+				if worst := Report(compared(t, next, base), Options{}).Table("worst"); !worst.Hidden || !strings.HasSuffix(worst.Title, "the least improved") {
+					t.Errorf("the speed-up's table is %q, hidden: %t", worst.Title, worst.Hidden)
 				}
 				cost *= 0.75 // three of the four ranks wait
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
+	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 )
 
 // Report words a result and builds its tables. It has Failed if the gate of options has.
@@ -88,11 +89,19 @@ func (r *Result) describeRanks() string {
 		return fmt.Sprintf("In the %s run, a different rank is slow in each step and the others wait for it, which accounts for %s of the change. Outside communication, their time changes by %s%s. %s",
 			pick(b.Explained, "new", "base"), table.FormatDuration(abs(b.Explained)), signed(b.Own), mostlyIn(r.Ops, b.Own), means)
 	}
-	sentence := fmt.Sprintf("%s Outside communication, the worst is rank %s (%s)", means, r.Worst.rank(), signed(r.WorstOwn))
+	sentence := fmt.Sprintf("%s Outside communication, %s is rank %s (%s)", means, r.nameWorst(), r.Worst.rank(), signed(r.WorstOwn))
 	if r.WorstOwn > 0 && r.Worst.Total.isClear() {
 		sentence += mostlyIn(r.Worst.Ops, r.WorstOwn)
 	}
 	return sentence + "."
+}
+
+// nameWorst says what sets the worst rank apart. After a speed-up it need not have lost anything.
+func (r *Result) nameWorst() string {
+	if r.Total.Delta() < 0 && len(r.Ranks) > 0 {
+		return "the least improved"
+	}
+	return "the worst"
 }
 
 // mostlyIn names the row, if any, that is over half of a change outside communication.
@@ -155,6 +164,10 @@ func (c Change) reasonOnAnyRank() string {
 		return pick(c.Delta(), "new", "gone")
 	case !c.isClear():
 		return "within noise"
+	case c.Cause == string(depgraph.InDataLoader):
+		return pick(c.Delta(), "more", "less") + " waiting for data"
+	case !c.HasCalls() && (c.Kind == Idle || c.Kind == Host):
+		return pick(c.Delta(), "more ", "less ") + string(c.Kind) + " time"
 	case !c.HasCalls():
 		return ""
 	case abs(calls) > abs(speed):

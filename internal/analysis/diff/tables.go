@@ -24,8 +24,9 @@ func (r *Result) addTables(report *table.Report) {
 	if r.Worst != nil {
 		worst = *r.Worst
 	}
-	t := addChanges(report, "worst", "The worst rank, "+worst.rank(), worst.Ops)
-	t.Top, t.Hidden = 4, r.isSame()
+	t := addChanges(report, "worst", "Rank "+worst.rank()+", "+r.nameWorst(), worst.Ops)
+	// Where the headline credits a speed-up to some ranks, the one that gained least explains nothing.
+	t.Top, t.Hidden = 4, r.isSame() || r.Blame != nil && r.Total.Delta() < 0
 	r.addRanks(report)
 
 	t = report.Add("differences", "How the runs differ", table.Text("what"), table.Prose("base"), table.Prose("new"))

@@ -21,6 +21,8 @@ type Options struct {
 type Summary struct {
 	OnCPU    bool // the trace has no device work, so times are the host's
 	CutShort bool // the end of the file is missing
+	// RecordsShapes is set if record_shapes was on, even though some ops may have none.
+	RecordsShapes bool
 	// MissingWork says why a trace that shows signs of a GPU has none of its work, or is "".
 	MissingWork string
 	// OnlyLaunches is set if the ops certainly ran on that GPU. Their times are
@@ -116,6 +118,7 @@ func Analyse(x *index.Index, options Options) *Analysis {
 	} else {
 		b.addDeviceWork()
 	}
+	b.RecordsShapes = recordsShapes(x)
 	b.Shapes, b.Unmodelled, b.Fused = b.shapes.Rows, b.unmodelled.Rows, b.fused.Rows
 	all, devices := b.Steps, float64(max(1, matrixDevices(x)))
 	b.Steps = all[:0]
@@ -372,4 +375,18 @@ func (b *builder) addFused(kernel string, origin index.OpCall, time int64) {
 	row := b.fused.Row(key, key)
 	row.Calls++
 	row.Time += time
+}
+
+// recordsShapes looks only at the first ops, since the option holds for a whole recording.
+func recordsShapes(x *index.Index) bool {
+	left := 100
+	for _, e := range x.Trace.EventsOf(event.KindsOf(event.Op)) {
+		if e.Arg(event.InputDims).Exists() {
+			return true
+		}
+		if left--; left == 0 {
+			break
+		}
+	}
+	return false
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/importer"
 	"github.com/kinetrace/kinetrace/internal/model/index"
+	"github.com/kinetrace/kinetrace/internal/model/index/indextest"
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
 	"github.com/kinetrace/kinetrace/internal/simulate"
 	"github.com/kinetrace/kinetrace/internal/testenv"
@@ -162,6 +163,18 @@ func TestRealGEMMs(t *testing.T) {
 			}) {
 				t.Errorf("%s lacks %+v", name, g)
 			}
+		}
+	}
+}
+
+func TestRecordingShapesIsAdvisedOnlyIfTheyWereOff(t *testing.T) {
+	const bare = `{"ph":"X","cat":"cpu_op","name":"aten::mm","pid":1,"tid":1,"ts":100,"dur":10}`
+	const shaped = `{"ph":"X","cat":"cpu_op","name":"aten::mm","pid":1,"tid":1,"ts":200,"dur":10,"args":{"Input Dims":[[2,3],[3,4]],"Input type":["float","float"]}}`
+	for want, events := range map[bool][]string{true: {bare}, false: {bare, shaped}} {
+		summary := Analyse(indextest.Events(t, events...), Options{}).Summary
+		warnings := Merge([]pertrace.Result[Summary]{{Value: summary}}).Report().Warnings
+		if len(warnings) != 1 || warnings[0].Code != "no_shapes" || strings.Contains(warnings[0].Message, "record_shapes=True") != want {
+			t.Errorf("%d ops: got %v", len(events), warnings)
 		}
 	}
 }

@@ -15,6 +15,9 @@ type Merged struct {
 	MissingWork                               string // as in Summary
 	Traces, LeftOut                           int    // LeftOut have no device work, while others do
 
+	// ShapesOff is set if some trace was recorded without record_shapes.
+	ShapesOff bool
+
 	Shapes     []Shape
 	Unmodelled []Unmodelled
 	Fused      []Fused
@@ -47,6 +50,7 @@ func Merge(traces []pertrace.Result[Summary]) *Merged {
 			continue
 		}
 		m.Traces++
+		m.ShapesOff = m.ShapesOff || !s.RecordsShapes
 		m.CutShort, m.OnlyLaunches = m.CutShort || s.CutShort, m.OnlyLaunches || s.OnlyLaunches
 		m.MissingWork, m.WholeTrace = cmp.Or(m.MissingWork, s.MissingWork), m.WholeTrace || s.WholeTrace
 		m.Communication, m.Transfers = m.Communication+s.Communication, m.Transfers+s.Transfers

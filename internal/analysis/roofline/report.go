@@ -176,6 +176,9 @@ func (m *Merged) warnings(r *table.Report) {
 	}
 	for _, a := range advice {
 		if share := 100 * float64(byGap[a.gap]) / float64(max(1, m.Compute)); share > 0 && (a.gap != NoOp || share > strayWork) {
+			if a.gap == NoShapes && !m.ShapesOff {
+				a.text = "is in ops that have no shapes, although the trace has them for other ops"
+			}
 			r.Warnf(string(a.gap), "%s of the time %s", table.FormatPercent(share), a.text)
 		}
 	}

@@ -222,3 +222,10 @@ func TestRankWithTooFewStepsCostsOnlyItself(t *testing.T) {
 		}
 	}
 }
+
+func TestALoadersPlaceHasNoWordTooLongToWrap(t *testing.T) {
+	p := Place{Line: "train.py(58): step", Annotation: "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"}
+	if got, want := p.String(), "train.py(58): step in _MultiProcessingDataLoaderIter.__next__"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

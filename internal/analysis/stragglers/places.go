@@ -156,4 +156,7 @@ func (p Place) Names() []string {
 	return slices.DeleteFunc(slices.Compact([]string{p.What, p.Line, p.Annotation}), func(name string) bool { return name == "" })
 }
 
-func (p Place) String() string { return strings.Join(p.Names(), " in ") }
+func (p Place) String() string {
+	p.What, p.Annotation = event.WithoutEnumerate(p.What), event.WithoutEnumerate(p.Annotation)
+	return strings.Join(p.Names(), " in ")
+}

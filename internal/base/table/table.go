@@ -22,6 +22,7 @@ type Table struct {
 	Notes   []string // sentences printed beneath the rows
 	Empty   string   // printed when there are no rows; without it an empty table is left out
 	Top     int      // rows shown when --top is not given: 0 for the usual number, or All
+	Whole   bool     // its few rows add up to a total, so --top cuts it only with --table
 	Ends    bool     // show Top rows (usually 3) from each end, and cut the middle
 	Records bool     // show each row as "key: value" lines; suits a few wide rows
 	Hidden  bool     // show only when --table asks for it

@@ -1,6 +1,11 @@
 package check
 
-import "github.com/kinetrace/kinetrace/internal/event"
+import (
+	"slices"
+
+	"github.com/kinetrace/kinetrace/internal/codec/source"
+	"github.com/kinetrace/kinetrace/internal/event"
+)
 
 var fileDamage = Rule{
 	Name:    "file_damage",
@@ -13,9 +18,12 @@ var fileDamage = Rule{
 
 func checkDamage(p *pass) {
 	p.checked = p.trace.Len()
+	isCut := slices.ContainsFunc(p.trace.Meta().Damage, func(d event.Damage) bool { return d.Kind == event.CutFile })
 	for _, damage := range p.trace.Meta().Damage {
 		f := Finding{Code: damage.Kind, Severity: Error, Count: damage.Count, Message: damage.String()}
 		switch {
+		case isCut && (damage.Kind == event.CutEvent || damage.Kind == source.FaultCut):
+			f.Severity, f.Impact = Note, "This is part of the same truncation, and has no further effect."
 		case damage.Effect() == event.Lost:
 			f.Impact = "Events may be missing or altered, so totals may be wrong and steps incomplete. 'kinetrace repair' saves what can be read as valid JSON."
 		case damage.Effect() == event.Repaired:

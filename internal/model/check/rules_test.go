@@ -1,6 +1,7 @@
 package check
 
 import (
+	"maps"
 	"strings"
 	"testing"
 )
@@ -166,6 +167,16 @@ func TestDamage(t *testing.T) {
 		if got := outcome(apply(fileDamage, loadText(t, text))); got != want {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestOneCutIsOneError(t *testing.T) {
+	severities := map[string]Severity{}
+	for _, f := range apply(fileDamage, loadText(t, "["+launch(1, 1)+`,{"ph":"X","na`)).Findings {
+		severities[f.Code] = f.Severity
+	}
+	if want := map[string]Severity{"cut_file": Error, "cut_event": Note}; !maps.Equal(severities, want) {
+		t.Errorf("got %v, want %v", severities, want)
 	}
 }
 

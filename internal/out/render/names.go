@@ -95,6 +95,9 @@ func compact(name string) string {
 	if strings.HasPrefix(name, "_Z") && len(name) < 1<<13 {
 		name = safetext.Escape(demangle.Filter(name, demangle.MaxLength(14)))
 	}
+	if strings.HasPrefix(name, "enumerate(") { // PyTorch's range around a fetch only looks like a signature
+		return name[strings.IndexByte(name, '#')+1:]
+	}
 	if !signature().MatchString(name) {
 		return name
 	}

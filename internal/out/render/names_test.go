@@ -71,3 +71,10 @@ func TestShortPathKeepsTheStartOfTheName(t *testing.T) {
 		}
 	}
 }
+
+func TestALoadersRangeIsShortenedToItsIterator(t *testing.T) {
+	const want = "_MultiProcessingDataLoaderIter.__next__"
+	if got := shortName("enumerate(DataLoader)#"+want, 50); got != want {
+		t.Errorf("got %q", got)
+	}
+}

@@ -40,6 +40,8 @@ func newPage(r *table.Report, tables []*table.Table, opt Options) page {
 	var hidden []string
 	for _, t := range tables {
 		switch filled := len(t.Rows()) > 0; {
+		case !asked && t.Whole && !t.Hidden && filled:
+			p.views = append(p.views, newView(t, table.All))
 		case asked || !t.Hidden && (filled || t.Empty != ""):
 			p.views = append(p.views, newView(t, opt.Top))
 		case filled:

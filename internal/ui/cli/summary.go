@@ -18,7 +18,8 @@ func summaryCommand(r *engine.Summary) (*cobra.Command, reportFunc) {
 where that time goes. Then list the problems found, largest saving first, each with its
 evidence, advice and the command that shows the details.
 
-Costs are time on the critical path, and no time is counted twice.
+Each saving comes from a replay of the job with that one fix. Savings can overlap, so the
+summary also says what all the fixes would save together.
 "kinetrace PATH" is short for this command.`,
 		Example: `  kinetrace trace.json.gz
   kinetrace summary traces/ --step 10-14
