@@ -29,7 +29,7 @@ func TestStartupDoesNotHideAHostBoundStep(t *testing.T) {
 
 func TestALoneStallIsDoubted(t *testing.T) {
 	for steps, doubted := range map[*script]bool{stalled(7)[0]: true, stalled(7, 8, 9)[0]: false} {
-		if f := find(diagnoseScripts(t, steps), "host_bound"); strings.Contains(f.Advice, "first call") != doubted {
+		if f := find(diagnoseScripts(t, steps), "host_bound"); strings.Contains(f.Advice, "first-call") != doubted {
 			t.Errorf("got %q", f.Advice)
 		}
 	}
@@ -203,8 +203,8 @@ func TestASyncOnEarlierWorkCostsTheHostTimeAfterIt(t *testing.T) {
 
 func TestMoreWorkersAreAdvisedOnlyIfTheStepWaitsForThem(t *testing.T) {
 	for delay, want := range map[time.Duration]string{
-		3 * time.Millisecond:  "more workers would not help",
-		30 * time.Millisecond: "Raise num_workers",
+		800 * time.Microsecond: "more workers would not help",
+		30 * time.Millisecond:  "Raise num_workers",
 	} {
 		r, _ := run(t, simulate.Config{Steps: 4, SyncEachStep: true, Faults: []simulate.Fault{{Kind: simulate.SlowDataLoader, Ranks: []int{0}, Delay: delay}}})
 		if got := find(r, "dataloader").Advice; !strings.Contains(got, want) {

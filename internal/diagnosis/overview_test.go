@@ -98,7 +98,7 @@ func TestAStallOfOneRankIsInTheSpreadAndNamed(t *testing.T) {
 func TestTracesWithoutStepsAreCounted(t *testing.T) {
 	all := summarise(new(script).add(it.Op("aten::mm", 10, 110)).index(t), new(script).add(it.Op("aten::mm", 1000, 1300)).index(t))
 	all[1].Rank = all[0].Rank
-	if line := diagnose(t, all).Report().Headlines[2]; !strings.Contains(line, "2 traces counts as one: 200 µs on average, from 100 µs to 300 µs") {
+	if line := diagnose(t, all).Report().Headlines[2]; !strings.Contains(line, "2 traces counts as one step: 200 µs on average, from 100 µs to 300 µs") {
 		t.Errorf("got %q", line)
 	}
 }

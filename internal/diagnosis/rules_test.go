@@ -369,7 +369,7 @@ func TestALeakNamesItsOwner(t *testing.T) {
 	for step := range 4 {
 		s.add(it.Op("aten::clone", 100*step+40, 100*step+60))
 	}
-	if got := find(diagnoseScripts(t, s), "memory_growth").Evidence; !strings.Contains(got, "is from aten::clone") {
+	if got := find(diagnoseScripts(t, s), "memory_growth").Evidence; !strings.Contains(got, "comes from aten::clone") {
 		t.Errorf("got %q", got)
 	}
 }

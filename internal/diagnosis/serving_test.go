@@ -199,7 +199,7 @@ func TestAFaultOfSeveralPhasesIsShownOnce(t *testing.T) {
 func TestIdleTimeIsReported(t *testing.T) {
 	s := new(server).busy(prefilling, 1000).busy(prefilling, 1000)
 	s.now += 5000
-	if line := diagnoseScripts(t, &s.busy(prefilling, 1000).script).Report().Headlines[2]; !strings.Contains(line, "Left out: 5.00 ms") {
+	if line := diagnoseScripts(t, &s.busy(prefilling, 1000).script).Report().Headlines[2]; !strings.Contains(line, "excludes 5.00 ms") {
 		t.Errorf("got %q", line)
 	}
 }
