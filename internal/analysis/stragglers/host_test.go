@@ -28,7 +28,10 @@ func TestSkippingPlainHostWorkChangesNothing(t *testing.T) {
 		x := index.Build(trace, index.Options{})
 		skipping, thorough := newAccountant(x, newPlaceCounter(x)), newAccountant(x, newPlaceCounter(x))
 		thorough.eventful = interval.Set{x.Extent}
-		if got, want := skipping.account(x.Steps), thorough.account(x.Steps); !reflect.DeepEqual(got, want) {
+		got, want := blankSteps(x.Steps), blankSteps(x.Steps)
+		skipping.account(x.Steps, got)
+		thorough.account(x.Steps, want)
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", describe(c), got, want)
 		}
 	}
