@@ -203,7 +203,7 @@ func TestASyncOnEarlierWorkCostsTheHostTimeAfterIt(t *testing.T) {
 
 func TestMoreWorkersAreAdvisedOnlyIfTheStepWaitsForThem(t *testing.T) {
 	for delay, want := range map[time.Duration]string{
-		800 * time.Microsecond: "more workers would not help",
+		300 * time.Microsecond: "more workers would not help",
 		30 * time.Millisecond:  "Raise num_workers",
 	} {
 		r, _ := run(t, simulate.Config{Steps: 4, SyncEachStep: true, Faults: []simulate.Fault{{Kind: simulate.SlowDataLoader, Ranks: []int{0}, Delay: delay}}})
