@@ -102,7 +102,7 @@ func describeShape(s *roofline.Shape) string {
 		_, bound := s.Ideal()
 		parts = append(parts, fmt.Sprintf("%s of the %s roofline", table.FormatPercent(100*efficiency), bound))
 	}
-	return strings.Join(parts, " · ") + ", over its " + table.Plural(s.Calls, "call")
+	return strings.Join(parts, " · ") + " · " + table.Plural(s.Calls, "call")
 }
 
 func describePart(part *comm.Part) string {

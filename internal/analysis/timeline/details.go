@@ -100,10 +100,11 @@ func (l *Layout) describeWork(d *Details, id index.WorkID) {
 		heading := map[bool]string{false: "Waited for", true: "Seems to wait for"}[waits.Last.Inferred]
 		d.point(heading, x.WorkEvent(waits.Last.Work).Name(), l.PlaceOfWork(waits.Last.Work), true)
 	}
-	d.Note("Class", w.Class.String())
+	class := w.Class.String()
 	if w.Step != index.NoStep && x.StepSource != index.WholeTrace {
-		d.Note("Step", strconv.Itoa(x.Steps[w.Step].Number))
+		class += ", launched in step " + strconv.Itoa(x.Steps[w.Step].Number)
 	}
+	d.Note("Class", class)
 }
 
 // describeOrigin says where in the user's code an op or call is, as the ops command charges it.

@@ -32,7 +32,7 @@ func (l *Layout) threadLanes() (lanes []*Lane) {
 			}
 			lanes = append(lanes, python)
 		}
-		lanes = append(lanes, &Lane{Label: label + " ops", Kind: Ops, Rows: l.layerRows(thread, index.Ops)})
+		lanes = append(lanes, &Lane{Label: label + " ops", Kind: Ops, Rows: l.layerRows(thread, index.Ops), InLoop: x.ChainThread(thread) == x.MainThread})
 	}
 	return lanes
 }

@@ -40,6 +40,8 @@ type Lane struct {
 	Label string
 	Kind  LaneKind
 	Rows  []*Row
+	// InLoop is set for the ops of the main thread and of autograd's.
+	InLoop bool
 
 	device int64           // of an Idle lane
 	split  *depgraph.Split // likewise

@@ -66,19 +66,17 @@ var laneWeights = map[timeline.LaneKind]int{timeline.Given: whole, timeline.Stre
 func (d Drawing) Head(title string) Head {
 	span := [2]int64{d.Span.Start - d.Origin, d.Span.End - d.Origin}
 	h := Head{Title: Text(title), Rate: 1, Span: span, Home: span, Lanes: []laneHead{}, Steps: [][3]int64{}}
-	hasOps := false
 	isHostOnly := !slices.ContainsFunc(d.Lanes, func(lane *timeline.Lane) bool { return lane.Kind == timeline.Stream })
 	for _, lane := range d.Lanes {
 		weight := laneWeights[lane.Kind]
 		switch {
 		case isHostOnly && lane.Kind == timeline.Ranges:
 			weight = whole
-		case lane.Kind == timeline.Ops && !hasOps && isHostOnly:
+		case lane.InLoop && isHostOnly:
 			weight = essential
-		case lane.Kind == timeline.Ops && !hasOps: // the main thread's
+		case lane.InLoop:
 			weight = useful
 		}
-		hasOps = hasOps || lane.Kind == timeline.Ops
 		h.Lanes = append(h.Lanes, laneHead{Text(lane.Label), len(lane.Rows), lane.Kind == timeline.Python || lane.Kind == timeline.Others, weight})
 	}
 	for _, step := range d.Steps {

@@ -12,10 +12,12 @@ export const font = '11px system-ui, "Liberation Sans", sans-serif';
  * @param {number} height
  */
 export function prepare(canvas, width, height) {
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+  // Each change of size takes a new buffer, and a pan draws many times a second.
+  if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
   canvas.style.height = `${height}px`;
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  pen.reset();
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = font;
   pen.textBaseline = "middle";

@@ -59,26 +59,32 @@ export class Painter {
 
   /**
    * @param {string} hue
-   * @param {[x: number, y: number, width: number, height: number]} box
+   * @param {number} x
+   * @param {number} y
+   * @param {number} width
+   * @param {number} height
    */
-  fill(hue, ...box) {
+  fill(hue, x, y, width, height) {
     this.pen.fillStyle = this.colours[hue];
-    this.pen.fillRect(...box);
+    this.pen.fillRect(x, y, width, height);
   }
 
   /**
    * @param {string} hue
    * @param {string} text
-   * @param {[x: number, y: number, width: number]} place
+   * @param {number} x
+   * @param {number} y
+   * @param {number} width
    */
-  text(hue, text, ...[x, y, width]) {
+  text(hue, text, x, y, width) {
     this.pen.fillStyle = this.colours[hue];
     this.pen.fillText(fitted(this.pen, text, width), x, y);
   }
 
   ticks() {
     const { from, to } = this.timeline;
-    const room = 30 + this.pen.measureText(signedInstant(Math.round(to / roundStep((to - from) / 20)) * roundStep((to - from) / 20))).width;
+    const finest = roundStep((to - from) / 20);
+    const room = 30 + this.pen.measureText(signedInstant(Math.round(to / finest) * finest)).width;
     const step = roundStep(((to - from) * Math.max(90, room)) / (this.width - this.gutter));
     return Array.from({ length: Math.floor(to / step) - Math.ceil(from / step) + 1 }, (_, i) => (Math.ceil(from / step) + i) * step);
   }

@@ -17,6 +17,8 @@ import { readBars } from "./source.js";
 
 /** @implements {Source} */
 export class ServedSource {
+  /** @type {import("./source.js").Bar[]} those of the last answer, which the next replaces */ pool = [];
+
   /** @param {{trace: number, base?: 1, change?: string}} track */
   constructor(track) {
     this.track = track;
@@ -41,7 +43,7 @@ export class ServedSource {
   async bars({ rows, from, to, grain, query, links }) {
     /** @type {Parameters<typeof readBars>[0] & {links: import("./source.js").Link[] | null}} */
     const packed = await this.ask("bars", { rows: rows.join(), from, to, grain, ...query, links: links ? 1 : undefined });
-    return { rows: readBars(packed), links: packed.links ?? [] };
+    return { rows: readBars(packed, this.pool), links: packed.links ?? [] };
   }
 
   /** @type {Source["details"]} */

@@ -60,22 +60,28 @@ const [onPath, matching] = [1, 2];
 /**
  * Reads the rows that Bars in lanes.go writes. A bar's position and start count from the bar before.
  * @param {{rows: number[][] | null, labels: [string, string][] | null}} packed
+ * @param {Bar[]} pool is overwritten and grown, which spares a pan tens of megabytes of garbage a second
  * @returns {Bar[][]}
  */
-export function readBars({ rows, labels }) {
+export function readBars({ rows, labels }, pool = []) {
+  let used = 0;
   return (rows ?? []).map((numbers) => {
-    const bars = [];
+    const first = used;
     for (let i = 0, position = 0, end = 0; i < numbers.length; i += 7) {
-      const [start, length, label, flags] = [end + numbers[i + 1], numbers[i + 2], numbers[i + 5], numbers[i + 6]];
-      const [name, sort] = labels?.[label] ?? ["", ""];
-      position += numbers[i];
-      end = start + length;
-      bars.push({
-        position, start, length, busy: length - numbers[i + 3], count: numbers[i + 4], label, name, sort,
-        onPath: (flags & onPath) > 0, matches: (flags & matching) > 0,
-      });
+      const bar = (pool[used++] ??= { position: 0, start: 0, length: 0, busy: 0, count: 0, label: 0, name: "", sort: "", onPath: false, matches: false });
+      bar.position = position += numbers[i];
+      bar.start = end + numbers[i + 1];
+      bar.length = numbers[i + 2];
+      bar.busy = bar.length - numbers[i + 3];
+      bar.count = numbers[i + 4];
+      bar.label = numbers[i + 5];
+      bar.name = labels?.[bar.label][0] ?? "";
+      bar.sort = labels?.[bar.label][1] ?? "";
+      bar.onPath = (numbers[i + 6] & onPath) > 0;
+      bar.matches = (numbers[i + 6] & matching) > 0;
+      end = bar.start + bar.length;
     }
-    return bars;
+    return pool.slice(first, used);
   });
 }
 

@@ -11,7 +11,7 @@ import { rowHeight, titleHeight } from "./track.js";
 
 const shortest = 20; // ns
 /** Bars are fetched for this much beyond the screen, so that a pan shows no gap. */
-const [spareShare, sparePixels] = [0.25, 300];
+const [spareShare, sparePixels] = [0.25, 150];
 
 /** Sends "view", "tracks", "choice" and "range" when those change. */
 export class Timeline extends EventTarget {
