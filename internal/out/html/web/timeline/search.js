@@ -39,6 +39,7 @@ export class Search {
   /** @type {() => Node | string} what to offer when nothing is found */ otherwise = () => "";
   /** @type {import("./source.js").Query} */ query = {};
   /** says which ranks were searched, if not all */ scope = () => "";
+  /** the query that the status is about */ counted = this.query;
   total = 0;
   turn = 0;
   pause = 0;
@@ -107,6 +108,7 @@ export class Search {
     /** @type {(Node | string)[]} */
     let words = [];
     let total = 0;
+    if (!isEmpty && query !== this.counted) this.status.replaceChildren("Searching…");
     try {
       const all = isEmpty ? [] : await this.ask();
       total = sumOf(all, "count");
@@ -116,7 +118,7 @@ export class Search {
       words = [/** @type {Error} */ (error).message];
     }
     if (turn !== this.turn) return;
-    this.total = total;
+    [this.total, this.counted] = [total, query];
     this.status.replaceChildren(...words);
     [timeline.query, timeline.highlights] = [total > 0 ? query : {}, total > 0];
     timeline.redraw();

@@ -25,6 +25,11 @@ function parseRanks(text, present) {
   return [...new Set(ranks)];
 }
 
+/** @param {number[]} ranks */
+function formatRanks(ranks) {
+  return ranks.map((rank, i) => (ranks[i - 1] !== rank - 1 ? `,${rank}` : ranks[i + 1] !== rank + 1 ? `-${rank}` : "")).join("").slice(1);
+}
+
 export class Viewer {
   /** @type {Map<string, Track>} */ known = new Map();
   /** @type {number[]} */ ranks = [];
@@ -135,7 +140,7 @@ export class Viewer {
     }
     this.known = new Map([...this.known].filter(([, track]) => tracks.includes(track)));
     this.ranks = [...new Set(tracks.map((track) => track.rank))];
-    this.ranksField.value = this.ranks.join();
+    this.ranksField.value = formatRanks(this.ranks);
     timeline.remember("ranks", this.ranks.join("_"));
     timeline.say(note);
     const hadView = timeline.tracks.length > 0;
