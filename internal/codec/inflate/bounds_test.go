@@ -26,8 +26,8 @@ func TestVectorCodeStaysWithinItsBuffers(t *testing.T) {
 	})
 	z := Reader{buffers: &fenced.buffers, vectorised: true}
 	z.useFixedCodes()
-	for i := range z.buffers.in {
-		z.buffers.in[i], z.out[i] = byte(rng.Uint32()), byte(rng.Uint32())|1
+	for i := range z.in {
+		z.in[i], z.out[i] = byte(rng.Uint32()), byte(rng.Uint32())|1
 	}
 	twin := fenced.buffers
 	for range 20_000 {

@@ -24,12 +24,15 @@ type run struct {
 }
 
 // These let the assembler see the layouts and values of package event.
+//
+//nolint:unused // the assembly uses them
 type (
 	row      event.Row
 	span     event.TextSpan
 	shapeRef event.ShapeRef
 )
 
+//nolint:unused // the assembly uses them
 const (
 	cellShift    = event.CellShift
 	cellNegative = event.CellNegative
@@ -84,6 +87,8 @@ func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
 }
 
 // numberTables has what followMany looks up, by the count of digits or by the byte.
+//
+//nolint:unused // the assembly uses it
 type numberTables struct {
 	// A window of 16 from the count on moves so many digits to the end of a vector.
 	alignment [32]byte
@@ -92,6 +97,7 @@ type numberTables struct {
 	continues [256]bool
 }
 
+//nolint:unused // the assembly uses it
 var numbers = func() (t numberTables) {
 	for i := range t.alignment {
 		t.alignment[i] = byte(i - 16)

@@ -43,7 +43,7 @@ type predictor struct {
 type edge struct {
 	literal
 	role    role
-	digits  uint8  // of the integer that the vector code last met here
+	digits  uint8  //nolint:unused // the assembly keeps here those of the last integer
 	salt    uint32 // sets its guesses apart from other edges', within a line of the cache
 	hits    uint32 // how often it has matched of late
 	next    *edge  // the first edge that can follow
