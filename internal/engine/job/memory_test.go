@@ -111,3 +111,13 @@ func TestAPausedWorkerCanBeCancelled(t *testing.T) {
 		}
 	})
 }
+
+func TestAWorkersPanicReachesTheCallerAndFreesItsClaim(t *testing.T) {
+	m := NewMemory(1, nil)
+	defer func() {
+		if cause := fmt.Sprint(recover()); !strings.HasPrefix(cause, "a bug") || len(m.claims) > 0 {
+			t.Errorf("the caller got %q, and %d claims are left", cause, len(m.claims))
+		}
+	}()
+	_, _ = Load(t.Context(), FromFiles(packedRanks(2), Options{Memory: m}), func(*event.Trace) (int, error) { panic("a bug") })
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -87,7 +88,8 @@ func ReadEach[T any](ctx context.Context, j *Job, read ReadFunc[T], take func(in
 	return context.Cause(working)
 }
 
-// each calls work for every file, sharing the cores and the memory among them.
+// each calls work for every file, sharing the cores and the memory among them. A
+// worker's panic goes on in the caller, where a server can confine it to one request.
 func (j *Job) each(ctx context.Context, work func(i int, options event.ReadOptions)) {
 	w := &workers{Options: j.options}
 	for _, file := range j.files {
@@ -95,12 +97,19 @@ func (j *Job) each(ctx context.Context, work func(i int, options event.ReadOptio
 	}
 	var next atomic.Int64
 	var group sync.WaitGroup
+	var panicked atomic.Pointer[string]
 	count := w.Memory.workers(min(w.Jobs, len(j.files)))
 	for worker := range count {
 		cores := (w.Jobs + worker) / count
 		group.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(j.files) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				var c claim
+			var c claim
+			defer func() {
+				if cause := recover(); cause != nil {
+					panicked.CompareAndSwap(nil, new(fmt.Sprintf("%v\n\n%s", cause, debug.Stack())))
+					w.Memory.end(&c)
+				}
+			}()
+			for i := int(next.Add(1)) - 1; i < len(j.files) && ctx.Err() == nil && panicked.Load() == nil; i = int(next.Add(1)) - 1 {
 				work(i, w.readOptions(ctx, j.files[i], cores, &c))
 				w.finished.Add(1)
 				w.Memory.end(&c)
@@ -108,6 +117,9 @@ func (j *Job) each(ctx context.Context, work func(i int, options event.ReadOptio
 		})
 	}
 	group.Wait()
+	if cause := panicked.Load(); cause != nil {
+		panic(*cause)
+	}
 }
 
 // workers is what those of one pass over a job share.
