@@ -133,7 +133,7 @@ func (j *job) quoteShapes(r *result, most int) evidence {
 	}
 	slices.Sort(goals)
 	return evidence{
-		text:    fmt.Sprintf("%s: %s. The saving assumes a rise to %s.", j.summedScope(), strings.Join(parts, "; "), strings.Join(slices.Compact(goals), " or ")),
+		text:    fmt.Sprintf("%s: %s. The saving assumes reaching %s of the roofline.", j.summedScope(), strings.Join(parts, "; "), strings.Join(slices.Compact(goals), " or ")),
 		command: table.Suggestion{Command: "roofline", Table: "shapes", Top: len(j.shapes)}, rows: rows,
 	}
 }

@@ -26,7 +26,7 @@ type Imbalance struct {
 func (b *Imbalance) Evidence() string {
 	text := fmt.Sprintf("Stage %d is busy for %s per step, compared with %s for the median stage", b.Stage, table.FormatDuration(b.Busy), table.FormatDuration(b.Usual))
 	if b.Detail != "" {
-		text += ": " + b.Detail
+		text += " (" + b.Detail + ")"
 	}
 	return text + "."
 }

@@ -34,11 +34,11 @@ func ranksOf(list []Straggler) (ranks []int) {
 
 func TestDetailNamesWhatHoldsTheDelay(t *testing.T) {
 	for want, f := range map[string]simulate.Fault{
-		simulate.DataLoaderAnnotation: {Kind: simulate.SlowDataLoader, Delay: delay},
-		"nn.Module: MLP_0 in":         {Kind: simulate.HostDelay, Delay: delay, Where: "nn.Module: MLP_0"},
-		"the same sizes run slower":   {Kind: simulate.SlowKernels, Factor: 1.5},
-		"more work":                   {Kind: simulate.MoreWork, Factor: 1.5},
-		"Memcpy HtoD":                 {Kind: simulate.SlowCopies, Factor: 5},
+		"DataLoaderIter.__next__":   {Kind: simulate.SlowDataLoader, Delay: delay},
+		"nn.Module: MLP_0 in":       {Kind: simulate.HostDelay, Delay: delay, Where: "nn.Module: MLP_0"},
+		"the same sizes run slower": {Kind: simulate.SlowKernels, Factor: 1.5},
+		"more work":                 {Kind: simulate.MoreWork, Factor: 1.5},
+		"Memcpy HtoD":               {Kind: simulate.SlowCopies, Factor: 5},
 	} {
 		f.Ranks = []int{5}
 		v := resultOf(t, withFaults(f)).Verdict

@@ -24,7 +24,7 @@ func (s Shape) String() string {
 
 // Evidence returns two sentences: the schedule, and its bubble beside the theoretical one.
 func (r *Result) Evidence() string {
-	text := fmt.Sprintf("The schedule is %s. The average stage is idle for %s of it", r.Shape, table.FormatPercent(100*r.Bubble))
+	text := fmt.Sprintf("The schedule is %s. On average, a stage is idle %s of the time", r.Shape, table.FormatPercent(100*r.Bubble))
 	if !math.IsNaN(r.Theoretical) {
 		text += fmt.Sprintf(", compared with %s in theory", table.FormatPercent(100*r.Theoretical))
 	}

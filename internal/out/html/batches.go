@@ -53,7 +53,7 @@ func (s *section) batchPlot(accounts []breakdown.RankAccount) {
 			c.add(neighbours)
 		}
 		if inPoint > 1 {
-			notes = []string{"Where there are many sizes, a point stands for several neighbours."}
+			notes = []string{"When there are many batch sizes, a point averages several adjacent ones."}
 		}
 		curves = append(curves, c)
 	}

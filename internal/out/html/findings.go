@@ -50,7 +50,7 @@ func (r *Report) addFindings(overview *section, sections []*section) {
 	notes := t.Notes
 	// Ranking the levers takes a second reading of the traces, so it is left to its command.
 	if command := overview.exact(overview.suggest(table.Suggestion{Command: "what-if"})); command != "" {
-		notes = append(slices.Clip(notes), "To see what else a step could gain, run: "+command)
+		notes = append(slices.Clip(notes), "To see what other changes would save, run: "+command)
 	}
 	list := overview.add("missing", "findings", "Findings", []string{t.Empty}, notes...)
 	overview.foldedTables(r.summary, "sites")

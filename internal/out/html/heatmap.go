@@ -36,12 +36,12 @@ func (s *section) heatMap(r *stragglers.Result) {
 		{Label: "idle", of: func(a *stragglers.Account) int64 { return a.Idle }},
 		{Label: "whole step", of: func(a *stragglers.Account) int64 { return a.Window }},
 	}}
-	notes := []string{"Wait is communication that nothing else hides. The rank that the others wait for has the least. Arrows move, + and − zoom."}
+	notes := []string{"Wait is exposed communication. A straggler has the least, because the others wait for it. Arrow keys move, + and − zoom."}
 	for _, late := range r.Verdict {
 		d.Late = append(d.Late, late.Rank)
 	}
 	if len(d.Late) > 0 {
-		notes[0] += " ▼ marks the verdict."
+		notes[0] += " ▼ marks a straggler."
 	}
 	ranks := r.Accounts[:min(len(r.Accounts), s.cells)]
 	if len(ranks) < len(r.Accounts) {
@@ -52,7 +52,7 @@ func (s *section) heatMap(r *stragglers.Result) {
 	}
 	group := ceilDiv(len(r.Steps), min(maxRows, s.cells/len(ranks)))
 	if group > 1 {
-		notes = append(notes, fmt.Sprintf("Each row is the mean of up to %d steps.", group))
+		notes = append(notes, fmt.Sprintf("Each row is the average of up to %d steps.", group))
 	}
 	first := 0
 	for numbers := range slices.Chunk(r.Steps, group) {

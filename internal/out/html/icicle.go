@@ -31,7 +31,7 @@ func (s *section) icicle(id, title string, boxes []box) {
 	if root.Time == 0 {
 		return
 	}
-	notes := []string{"Choose a box to zoom in, and one above it to zoom out."}
+	notes := []string{"Click a box to zoom in, and one above it to zoom out."}
 	var tooShort int64
 	if len(times) > s.rows {
 		slices.Sort(times)

@@ -36,7 +36,7 @@ func (s *section) pipeline(p *pipeline.Result) {
 		labels, stages = append(labels, fmt.Sprintf("Stage %d, rank %d", stage, run.Ranks[stage])), append(stages, passes)
 	}
 	notes := []string{"This is the median run of the pipeline that has the busiest rank, with the ranks' clocks corrected. " +
-		"A letter is a pass, and its number the microbatch. The gaps are the bubble."}
+		"The letter is the pass, and the number is the microbatch. The gaps are the bubble."}
 	line, span := timeline.FromStretches(labels, stages), run.Span()
 	title := fmt.Sprintf("Step %d · %s · %s", run.Step, p.Schedule, table.FormatDuration(span.Length()))
 	e := excerptOf(Drawing{line, span.Start, &ShortNames{}}, title, line.Describe, excerptBytes/5)

@@ -45,10 +45,10 @@ func (s *section) rooflinePlot(m *roofline.Merged) {
 	slices.SortStableFunc(roofs, func(a, b roof) int { return cmp.Compare(b.TFLOPS, a.TFLOPS) })
 	note := "Each dot is an op with one shape; larger dots take more time."
 	if len(roofs) > 0 {
-		note += " The lines are the GPU's peaks: memory bandwidth on the slope, arithmetic on the flat."
+		note += " The lines are the GPU's peaks: the slope is memory bandwidth, and the flat part is compute."
 	}
 	if n := len(m.Shapes) - len(points); n > 0 {
-		note += fmt.Sprintf(" Not drawn: %s with no arithmetic or the least time.", table.Plural(n, "shape"))
+		note += fmt.Sprintf(" Not drawn: %s with no FLOPs or very little time.", table.Plural(n, "shape"))
 	}
 	s.add("roofline", "roofline.plot", "Roofline", map[string]any{"points": points, "roofs": roofs}, note)
 }
@@ -104,6 +104,6 @@ func (s *section) waterfall(c diff.Comparison) {
 	if n := len(moved) - len(changes); n > 0 {
 		changes = append(changes, change{Name: table.Plural(n, "smaller change"), Delta: rest})
 	}
-	s.add("waterfall", "diff.waterfall", "From the base's step to the new one",
+	s.add("waterfall", "diff.waterfall", "Change in step time, from base to new",
 		map[string]any{"base": c.Total.Base.Time, "next": c.Total.New.Time, "changes": changes}, "The bars add up to the whole change. Their axis does not start at 0.")
 }

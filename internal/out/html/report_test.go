@@ -173,7 +173,7 @@ func TestHeatMapAveragesStepsThatDoNotFit(t *testing.T) {
 	s := section{budget: budget{rows: 10, cells: 4, text: 300}}
 	s.heatMap(r)
 	d := s.Blocks[0].Data.(heatData)
-	if got := fmt.Sprint(d.Steps, d.Measures[0].Times, s.Blocks[0].Notes[1:]); got != "[10–11 12] [[3 4] [9 9]] [Each row is the mean of up to 2 steps.]" {
+	if got := fmt.Sprint(d.Steps, d.Measures[0].Times, s.Blocks[0].Notes[1:]); got != "[10–11 12] [[3 4] [9 9]] [Each row is the average of up to 2 steps.]" {
 		t.Error(got)
 	}
 }

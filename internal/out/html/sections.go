@@ -72,7 +72,7 @@ func (r *Report) ranksSection(s *section) {
 	if len(r.diagnosis.Stragglers.Totals) < 2 {
 		advice := "To compare ranks, run the profiler on each of them, and give kinetrace the folder of their traces."
 		if all := r.job.Health.Traces; all[0].Rank != all[len(all)-1].Rank {
-			advice = "To compare ranks, leave out --rank, or choose several."
+			advice = "To compare ranks, remove --rank, or choose several."
 		}
 		s.missing("This report covers one rank", advice)
 		s.foldedTables(r.stragglers, "microbatches")
@@ -170,7 +170,7 @@ func (r *Report) moduleTree(s *section) {
 
 func (r *Report) rooflineSection(s *section) {
 	if len(r.shapes.Shapes) == 0 {
-		r.unrecorded(s, "No op has a model of its FLOPs and bytes", "Profile with record_shapes=True, and ProfilerActivity.CPU among the activities. Inside CUDA graphs, shapes need --capture too.")
+		r.unrecorded(s, "No op has an estimate of its FLOPs and bytes", "Profile with record_shapes=True, and ProfilerActivity.CPU among the activities. Inside CUDA graphs, shapes need --capture too.")
 	} else {
 		s.introduce("", r.roofline)
 	}
@@ -197,7 +197,7 @@ func (r *Report) unrecorded(s *section, title, howToRecord string) {
 	sentences := []string{howToRecord}
 	for _, trace := range r.job.Traces {
 		if index.IsCutShort(trace.Meta) || index.HasLostEvents(trace.Meta) || trace.Meta.Trims > 0 {
-			sentences = []string{trace.Meta.Path + " is cut, damaged or trimmed, so this may have been in the part that it lacks.", howToRecord}
+			sentences = []string{trace.Meta.Path + " is truncated, damaged or trimmed, so this may have been in the missing part.", howToRecord}
 			break
 		}
 	}

@@ -53,9 +53,9 @@ func meanOver(accounts []breakdown.RankAccount) string {
 	case len(accounts) == 1:
 		return ""
 	case accounts[0].Device == breakdown.Host:
-		return ", mean of " + table.Plural(len(accounts), "rank")
+		return ", average of " + table.Plural(len(accounts), "rank")
 	}
-	return ", mean of " + table.Plural(len(accounts), "GPU")
+	return ", average of " + table.Plural(len(accounts), "GPU")
 }
 
 func (s *section) partsBar(accounts []breakdown.RankAccount) {

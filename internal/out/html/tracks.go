@@ -56,7 +56,7 @@ func chooseTracks(traces breakdowns, accounts []breakdown.RankAccount, ranks *st
 	if blamed := slices.Concat(ranks.Verdict, ranks.Suspects); len(blamed) > 0 {
 		s, role := blamed[0], "the straggler"
 		if len(ranks.Verdict) == 0 {
-			role = "the suspect"
+			role = "a possible straggler"
 		}
 		others := slices.DeleteFunc(slices.Clone(accounts), func(a breakdown.RankAccount) bool { return a.Rank == s.Rank })
 		if s.Peer == stragglers.NoPeer && len(others) > 0 {
@@ -145,7 +145,7 @@ func (s *section) timeline(tracks []*track, suggest func(table.Suggestion) strin
 		}
 		e := *t.drawn
 		if e.note != "" {
-			notes = append(notes, fmt.Sprintf("Rank %d's timeline %s. The longest of those stands for them, in a search too.", t.rank, e.note))
+			notes = append(notes, fmt.Sprintf("Rank %d's timeline %s. Each merged group is shown, and searched, as its longest slice.", t.rank, e.note))
 		}
 		if t.source != index.WholeTrace {
 			e.Command = s.exact(suggest(t.trim()))

@@ -68,7 +68,7 @@ const largest = 1 << 53
 func (q *query) parse(name, text string) int64 {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < -largest || n > largest {
-		q.err = cmp.Or(q.err, engine.Usagef("%s is %q, which is no whole number within range", name, text))
+		q.err = cmp.Or(q.err, engine.Usagef("%s is %q, which is not an integer within range", name, text))
 		return 0
 	}
 	return n

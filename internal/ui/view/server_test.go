@@ -178,7 +178,7 @@ func TestDigitsAreKept(t *testing.T) {
 func TestBadQuestionsGetReasons(t *testing.T) {
 	c := serveOneKernel(t)
 	for question, want := range map[string]string{
-		"head?trace=1": "no trace 1", "head?trace=x": "no whole number", "details?trace=0&row=0&position=99": "no such slice",
+		"head?trace=1": "no trace 1", "head?trace=x": "not an integer", "details?trace=0&row=0&position=99": "no such slice",
 		"bars?trace=0&rows=-1&from=0&to=9&grain=1": "no row -1", "bars?trace=0&rows=0&from=0&to=99999999999999999&grain=1": "within range",
 		"find?trace=0&text=/(/": "missing closing )", "target?target=0": "do not have", "predict?change=class:gemm=0.5": "matches nothing", "predict?change=x": "x",
 	} {
