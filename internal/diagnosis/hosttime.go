@@ -111,10 +111,7 @@ func (p *pass) ownTime() threadTimes {
 // inOps returns when a thread, or the autograd engine's in its place, runs an op or an API call.
 func (p *pass) inOps(chain index.ThreadID) interval.Set {
 	var spans []interval.Interval
-	for thread := range index.ThreadID(len(p.Threads)) {
-		if p.ChainThread(thread) != chain {
-			continue
-		}
+	for _, thread := range p.ThreadsOfChain(chain) {
 		for id, end := p.Range(thread, index.Ops); id < end; id = p.Nodes[id].Next {
 			spans = append(spans, p.Nodes[id].Interval)
 		}

@@ -98,6 +98,17 @@ func (x *Index) findBackwardOps() (ops []NodeID) {
 	return ops
 }
 
+// ThreadsOfChain returns the threads whose ChainThread is chain.
+func (x *Index) ThreadsOfChain(chain ThreadID) []ThreadID {
+	switch {
+	case chain == NoThread || x.Threads[chain].IsBackward:
+		return nil
+	case chain == x.MainThread:
+		return append([]ThreadID{chain}, x.backwardThreads...)
+	}
+	return []ThreadID{chain}
+}
+
 // ChainThread returns the main thread for the autograd engine's, and any other as it
 // is. Those two take turns, so their time counts as one thread's.
 func (x *Index) ChainThread(thread ThreadID) ThreadID {

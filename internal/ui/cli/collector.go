@@ -14,7 +14,7 @@ import (
 // which keeps their cost in proportion to the program's allocations just the same.
 const (
 	firstCollection = 20 << 20 // bytes of heap
-	leastHeadroom   = 8 << 20
+	leastHeadroom   = 4 << 20
 	// Go collects no heap that is smaller than this, times the percentage.
 	smallestHeap = 4 << 20
 )

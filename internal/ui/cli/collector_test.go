@@ -10,7 +10,7 @@ func TestHeadroomFollowsWhatACollectionScans(t *testing.T) {
 		percent       int
 	}{
 		{"at the start", 0, 0, 400},
-		{"a small trace", 40 * mb, mb, 20},
+		{"a small trace", 40 * mb, mb, 10},
 		{"a large trace", 1600 * mb, 10 * mb, 6},
 		{"many names", 400 * mb, 200 * mb, 100},
 	} {
