@@ -35,8 +35,15 @@ func TestKernelLeadsToItsOpAndBack(t *testing.T) {
 		p.click(panel + " dd button")
 		p.expect(readout, "op1 · 20.0 µs")
 		p.expect(panel+" .launched", "20.0 µs\nkernel1")
-		p.press(canvas, "]..,f")
+		p.press(canvas, "]..")
+		p.expect(readout, "kernel3 · 40.0 µs")
+		p.press(canvas, ",")
 		p.expect(readout, "kernel2 · 30.0 µs")
+		p.press(canvas, "f")
+		// The view is then half as long again as the kernel.
+		if !p.eventually(func() bool { return eval[int](p, `(([, from, to]) => to - from)(location.hash.match(/zoom=(\d+)_(\d+)/))`) == 45_000 }) {
+			p.Error("f did not zoom to the kernel")
+		}
 		p.awaitPage()
 		picture := p.picture(canvas)
 		p.reload("step.chosen=")

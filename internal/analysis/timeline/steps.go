@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -75,7 +76,7 @@ func (l *Layout) pathLanes() []*Lane {
 	for id, time := range workTimes {
 		l.workOnPath[id] = isMost(time, x.Work[id].Interval)
 	}
-	for id := len(x.Nodes) - 1; id >= 0; id-- { // children before their parents
+	for id := range slices.Backward(nodeTimes) { // children before their parents
 		if n := &x.Nodes[id]; nodeTimes[id] > 0 {
 			l.nodeOnPath[id] = isMost(nodeTimes[id], n.Interval)
 			if n.Parent != index.NoNode {
