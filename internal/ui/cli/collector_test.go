@@ -14,7 +14,7 @@ func TestHeadroomFollowsWhatACollectionScans(t *testing.T) {
 		{"a large trace", 1600 * mb, 10 * mb, 6},
 		{"many names", 400 * mb, 200 * mb, 100},
 	} {
-		if got := growthPercent(c.live, c.scanned); got != c.percent {
+		if got := growthPercent(c.live, c.scanned, 1<<40); got != c.percent {
 			t.Errorf("%s: got %d%%, want %d%%", c.name, got, c.percent)
 		}
 	}
