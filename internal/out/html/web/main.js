@@ -82,7 +82,7 @@ function start(given) {
   page = given;
   document.body.classList.toggle("viewer", !embedded);
   tabs = page.sections.map((section) => link(section.title, section.id));
-  const reach = embedded ? "This file is complete in itself, and makes no network request." : "This page talks only to kinetrace view.";
+  const reach = embedded ? "This file is self-contained, and makes no network requests." : "This page talks only to kinetrace view.";
   document.body.append(
     el("header", {}, el("div", {}, el("h1", {}, page.title), el("p", { class: "muted" }, page.subject)), themeButton),
     el("nav", { "aria-label": "Sections" }, el("div", {}, ...tabs)),

@@ -92,7 +92,7 @@ export function rooflineBlock({ points, roofs }, id) {
     remember(`${id}.point`, at);
     dots[at].classList.add("chosen");
     const p = points[at];
-    const ofRoof = p.ofRoof === null ? "" : ` · ${percent(p.ofRoof)} of its roof`;
+    const ofRoof = p.ofRoof === null ? "" : ` · ${percent(p.ofRoof)} of the roofline`;
     text.replaceChildren(el("strong", {}, p.name), ` · ${p.family} · ${duration(p.time)} · ${figure(p.tflops)} TFLOP/s · ${figure(p.intensity)} FLOPs per byte${ofRoof}`);
   }
 

@@ -19,7 +19,7 @@ export async function ask(question, parameters = {}, signal = undefined) {
   try {
     answer = await (await fetch(`${question}?${new URLSearchParams(given)}`, { signal })).json();
   } catch (cause) {
-    throw new Error("kinetrace view does not answer. If it has been stopped, start it again and open its new address.", { cause });
+    throw new Error("kinetrace view is not responding. If it has been stopped, start it again and open its new address.", { cause });
   }
   if (answer?.error) throw new Error(answer.error);
   return answer;
@@ -70,5 +70,5 @@ export async function fetchPage(show) {
 
 /** Stands for a section whose tables are still to come. */
 export function pendingBlock() {
-  return [progressLine("Working out the tables")];
+  return [progressLine("Computing the tables")];
 }

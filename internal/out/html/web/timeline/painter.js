@@ -102,7 +102,7 @@ export class Painter {
     const [left, right] = [timeline.from, timeline.to].map((t) => Math.min(width - 2, Math.max(gutter, timeline.xOnMap(t))));
     this.fill("wash", left, 0, right - left, mapHeight);
     for (const x of [left, right]) this.fill("accent", x, 0, 2, mapHeight);
-    this.text("muted", `${duration(timeline.home[1] - timeline.home[0])} in all`, 4, mapHeight / 2, gutter - 4);
+    this.text("muted", `${duration(timeline.home[1] - timeline.home[0])} total`, 4, mapHeight / 2, gutter - 4);
     this.text("muted", `${duration(timeline.to - timeline.from)} shown`, 4, headerHeight - 10, gutter - 4);
     for (const tick of ticks) {
       const [x, text] = [Math.round(timeline.xOf(tick)), signedInstant(tick)];

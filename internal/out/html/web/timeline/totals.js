@@ -37,7 +37,7 @@ export function rangePanel(timeline) {
     await draw();
     return [
       el("div", { class: "toolbar" },
-        el("p", { class: "readout" }, el("strong", {}, duration(range[1] - range[0])), ` from ${signedInstant(range[0])}. What reaches beyond counts with the part inside.`),
+        el("p", { class: "readout" }, el("strong", {}, duration(range[1] - range[0])), ` from ${signedInstant(range[0])}. Slices that cross its edges count only the part inside.`),
         tracks.length > 1 && choice, button("Zoom to it", () => timeline.fit(range))),
       tables,
     ];

@@ -169,7 +169,7 @@ export class Viewer {
     this.timeline.say(el("div", {}, progressLine("Looking through the ranks"), button("Stop", () => stop.abort())));
     /** @type {number[] | null} */
     const ranks = await ask("locate", this.search.query, stop.signal).catch((error) => (stop.signal.aborted ? null : Promise.reject(error)));
-    this.timeline.say(ranks?.length === 0 ? "No rank has any." : "");
+    this.timeline.say(ranks?.length === 0 ? "No rank has a match." : "");
     if (!ranks?.length) return;
     await this.stack(ranks);
     await this.search.go(1);

@@ -38,14 +38,14 @@ export function whatIfPanel(viewer) {
   for (const field of [lever, factor]) field.addEventListener("keydown", (event) => event.key === "Enter" && scale());
 
   async function listLevers() {
-    levers.replaceChildren(progressLine("Ranking the levers"));
+    levers.replaceChildren(progressLine("Ranking the possible speed-ups"));
     /** @type {Prediction} */
     const ranked = await ask("predict");
     const pull = (/** @type {string} */ name) => {
       lever.value = name;
       scale();
     };
-    levers.replaceChildren(el("h3", {}, "Levers, with what a step gains at 0.5 and at 0"),
+    levers.replaceChildren(el("h3", {}, "Time saved per step if twice as fast (0.5) or eliminated (0)"),
       definitions(ranked.levers.map(({ name, half, free }) => [`${duration(half)} · ${duration(free)}`, textButton(name, () => pull(name))])));
   }
 
