@@ -26,6 +26,7 @@ type graphSources struct {
 	captureFiles []source.File
 	files        []source.File // the captures' and the labels'
 	version      string        // differs between sources that could give different indexes
+	cancelled    func() error  // of the request, under which captures are read when an index needs them
 }
 
 func (s *Session) openGraphSources(ctx context.Context, input Input, traces *job.Job) (*graphSources, error) {
@@ -34,9 +35,13 @@ func (s *Session) openGraphSources(ctx context.Context, input Input, traces *job
 	if err != nil {
 		return nil, err
 	}
-	sources.oneTrace = oneTrace
+	sources.oneTrace, sources.cancelled = oneTrace, ctx.Err
 	for _, file := range sources.files {
-		sources.version += fmt.Sprintf(" %q %q %t %t", file.Path, file.Version(), sources.chosen[file.Path], oneTrace)
+		sources.version += fmt.Sprintf(" %q %q %t %t", file.Path, file.Stamp(), sources.chosen[file.Path], oneTrace)
+	}
+	for _, file := range sources.captureFiles { // whose manifest is read even if a glob leaves it out
+		manifest, _ := file.Tree().Lookup(filepath.Join(filepath.Dir(file.Path), graphs.ManifestName))
+		sources.version += " " + manifest.Stamp()
 	}
 	if len(sources.captureFiles) > 0 {
 		if sources.captures, err = graphs.LoadCaptures(ctx, sources.captureFiles); err != nil {
@@ -120,6 +125,9 @@ func (s *graphSources) build(t *event.Trace, options index.Options) (*index.Inde
 		options.Graphs = append(options.Graphs, labels)
 	}
 	x := index.Build(t, options)
+	if err := s.cancelled(); err != nil && len(options.Graphs) > 0 {
+		return nil, err // it may lack a capture, so no later request must get it
+	}
 	if len(s.labels) > 0 && len(files) == 0 && len(x.GraphMatch) > 0 {
 		message := "no file of --annotations is named for this trace's rank, as in kernel_annotations_rank3.pkl; node ids differ between ranks, so none was used"
 		if len(ofRank) > 0 {

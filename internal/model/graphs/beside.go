@@ -29,7 +29,7 @@ func IsCaptureFile(file source.File) bool {
 	if !isCaptureFolder(filepath.Base(folder)) {
 		return false
 	}
-	_, hasManifest := file.Tree().Lookup(filepath.Join(folder, manifestName))
+	_, hasManifest := file.Tree().Lookup(filepath.Join(folder, ManifestName))
 	return hasManifest || strings.Contains(name, "graph_capture") || batchInFileName().MatchString(name)
 }
 

@@ -17,7 +17,8 @@ import (
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
-const manifestName = "execution_details.json"
+// ManifestName is the file in which vLLM describes the captures of a folder.
+const ManifestName = "execution_details.json"
 
 // How much of a model one graph holds, in vLLM's terms.
 const (
@@ -51,12 +52,12 @@ func LoadCaptures(ctx context.Context, files []source.File) (*Captures, error) {
 	manifests := map[string]map[string]graphSet{}
 	for _, file := range files {
 		folder, name := filepath.Split(file.Path)
-		if name == manifestName {
+		if name == ManifestName {
 			continue
 		}
 		if _, read := manifests[folder]; !read {
 			var err error
-			if manifests[folder], err = readManifest(file.Tree(), filepath.Join(folder, manifestName)); err != nil {
+			if manifests[folder], err = readManifest(file.Tree(), filepath.Join(folder, ManifestName)); err != nil {
 				return nil, err
 			}
 		}
