@@ -16,15 +16,15 @@ func ShortNames(names []string, width int) []string {
 	for i, name := range names {
 		safe[i] = safetext.Escape(name)
 	}
-	return shortenApart(safe, width, shortName)
+	return ShortenApart(safe, width, shortName)
 }
 
 // label is one distinct string on its way to being shown.
 type label struct{ full, hint, shown string }
 
-// shortenApart cuts each string to width. Those that would then look alike get
+// ShortenApart cuts each string to width. Those that would then look alike get
 // the words at which they differ, or failing that a number.
-func shortenApart(all []string, width int, cut func(string, int) string) []string {
+func ShortenApart(all []string, width int, cut func(string, int) string) []string {
 	byFull := map[string]*label{}
 	var labels []*label
 	for _, s := range all {

@@ -170,7 +170,7 @@ func (c *column) shorten() {
 		for k, n := range rows {
 			cells[k] = c.cells[n]
 		}
-		for k, cell := range shortenApart(cells, c.width-indent, cut) {
+		for k, cell := range ShortenApart(cells, c.width-indent, cut) {
 			c.cells[rows[k]] = spaces(indent) + cell
 		}
 	}

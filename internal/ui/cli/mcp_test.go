@@ -127,7 +127,7 @@ func isSameRow(tool, command map[string]any) bool {
 	return maps.EqualFunc(tool, command, func(a, b any) bool {
 		text, _ := b.(string)
 		short, _ := a.(string)
-		start, isShort := strings.CutSuffix(short, "…")
+		start, _, isShort := strings.Cut(short, "…")
 		return a == b || isShort && strings.HasPrefix(text, start) || strings.Contains(text, "kinetrace ") || strings.Contains(text, " --")
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -42,9 +43,10 @@ func TestEveryPathArgumentIsConfined(t *testing.T) {
 				continue
 			}
 			tried[p.name] = true
-			for _, path := range []string{absolute, absolute + "-missing", absolute + "/member", "in/../in-private", "../in-private", "in/away", "away/*.json", "in/link.json", filepath.Dir(absolute) + "/*"} {
+			for _, path := range []string{absolute, absolute + "-missing", absolute + "/member", "../in-private", "in/away", "away/*.json", "in/link.json", filepath.Dir(absolute) + "/*"} {
 				a.refused(outside, tool.name, with(valid, args{p.name: path}))
 			}
+			a.refused(errNoSuchPath.Error(), tool.name, with(valid, args{p.name: "in/../in-private"}))
 			for _, path := range []string{"-", "s3://bucket/key"} {
 				a.refused("only files on this machine", tool.name, with(valid, args{p.name: path}))
 			}
@@ -52,6 +54,22 @@ func TestEveryPathArgumentIsConfined(t *testing.T) {
 	}
 	if len(tried) != 6 {
 		t.Errorf("tried %v", tried)
+	}
+}
+
+func TestADetourTellsNothingOfWhatIsOutside(t *testing.T) {
+	a := twoFolders(t)
+	for _, name := range []string{"in-private", "absent"} {
+		a.call("kernels", args{"path": name + "/../in/job"})
+	}
+
+	// To the system this path is "in". Joined with a name, it would be the folder above.
+	writeFile("in/deep/er/x", nil)
+	writeFile("in/t.trace.json", kernelTrace(0, "ours"))
+	writeFile("t.trace.json", kernelTrace(0, "secret"))
+	must(0, os.Symlink("deep/er", "in/down"))
+	if rows := a.call(listingName, args{"path": "in/down/../.."}).Tables["traces"]; slices.ContainsFunc(rows, func(r row) bool { return r["path"] == "t.trace.json" }) {
+		t.Error(rows)
 	}
 }
 
@@ -104,7 +122,7 @@ func TestArchivesAreReadButNotTheirLinks(t *testing.T) {
 			t.Errorf("%s: %v", path, rows)
 		}
 	}
-	a.refused("nothing of that name", "kernels", args{"path": "in/job.tar/../../in-private/secret-rank1.json"})
+	a.refused(errNoSuchPath.Error(), "kernels", args{"path": "in/job.tar/../../in-private/secret-rank1.json"})
 }
 
 func TestAPipeIsNotWaitedFor(t *testing.T) {

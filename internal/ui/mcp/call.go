@@ -30,13 +30,14 @@ func (c *call) field(p parameter) reflect.Value {
 }
 
 func (s *Server) parseCall(t *tool, text json.RawMessage) (*call, error) {
-	var arguments map[string]json.RawMessage
+	// Going through any also makes an integer of 10.0, as clients that know only floats write it.
+	var arguments map[string]any
 	if len(text) > 0 && json.Unmarshal(text, &arguments) != nil {
 		return nil, errors.New(`the arguments must be an object, as in {"path":"traces"}`)
 	}
 	// Some models fill in every argument, and leave empty those that they do not mean.
-	maps.DeleteFunc(arguments, func(_ string, value json.RawMessage) bool {
-		return slices.Contains([]string{`null`, `""`, `[]`}, string(value))
+	maps.DeleteFunc(arguments, func(_ string, value any) bool {
+		return slices.Contains([]string{`null`, `""`, `[]`, `[""]`}, string(marshal(value)))
 	})
 	c := &call{request: t.newRequest()}
 	for _, name := range slices.Sorted(maps.Keys(arguments)) {
@@ -48,7 +49,7 @@ func (s *Server) parseCall(t *tool, text json.RawMessage) (*call, error) {
 			}
 			return nil, fmt.Errorf("%s has no argument %.40q; it takes %s", t.name, name, strings.Join(known, ", "))
 		}
-		if err := s.set(c, p, arguments[name]); err != nil {
+		if err := s.set(c, p, marshal(arguments[name])); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}

@@ -21,6 +21,7 @@ const (
 	oneTableRows = 50
 	hiddenRows   = 5 // of a table that the command's text leaves out
 
+	minWidth     = 20
 	defaultWidth = 200
 	maxWidth     = 16 << 10
 	proseWidth   = 2000 // for sentences and paths, which a cut would spoil
@@ -40,7 +41,7 @@ type page struct {
 	isExcerpt bool
 }
 
-func (p page) width() int { return min(cmp.Or(p.Width, defaultWidth), maxWidth) }
+func (p page) width() int { return min(max(cmp.Or(p.Width, defaultWidth), minWidth), maxWidth) }
 func (p page) rows() int  { return min(cmp.Or(p.Top, oneTableRows), maxRows) }
 
 // rowsOf returns how many of a table's rows to show if there is room.
@@ -67,7 +68,7 @@ func fit(report *table.Report, p page) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := size{maxBytes, p.width(), max(p.width(), proseWidth)}
+	size := size{maxBytes, p.width(), max(p.width(), proseWidth), shortNames{}}
 	// A small report comes whole, since a second call would cost more than the rows.
 	whole := p
 	whole.Top = cmp.Or(p.Top, maxRows)
@@ -76,7 +77,7 @@ func fit(report *table.Report, p page) (json.RawMessage, error) {
 			return object, nil
 		}
 	}
-	for size.prose > 20 {
+	for size.prose > minWidth {
 		if object := excerpt(report, p, size).encode(); len(object) <= maxBytes {
 			return object, nil
 		}
@@ -117,6 +118,7 @@ func (p page) choose(report *table.Report) (*table.Report, error) {
 type size struct {
 	allowance   int // bytes for each table
 	name, prose int // characters
+	names       shortNames
 }
 
 // excerpt cuts a report to a size, and notes what is missing.
@@ -178,7 +180,7 @@ func (r *result) addTable(t *table.Table, p page) {
 			end, row = &last, rows[len(rows)-1-len(last)]
 		}
 		before := r.shortened
-		row, bytes := r.shortenRow(t.Columns, row)
+		row, bytes := r.shortenRow(t, row)
 		if allowance -= bytes; allowance < 0 && n > 0 {
 			r.shortened = before
 			break
@@ -217,9 +219,9 @@ func (r *result) addNotes(t *table.Table, hasRows bool, p page) {
 }
 
 // shortenRow returns a row with its text cut, and about how many bytes its JSON has.
-func (r *result) shortenRow(columns []table.Column, row []any) (_ []any, bytes int) {
+func (r *result) shortenRow(t *table.Table, row []any) (_ []any, bytes int) {
 	row = slices.Clone(row)
-	for i, c := range columns {
+	for i, c := range t.Columns {
 		bytes += len(c.Name) + len(`"":,`)
 		text, isText := row[i].(string)
 		switch {
@@ -229,8 +231,9 @@ func (r *result) shortenRow(columns []table.Column, row []any) (_ []any, bytes i
 		case c.Kind == table.KindCommand: // it holds only the caller's own arguments
 		case c.Kind == table.KindProse || c.Kind == table.KindPath:
 			text = r.shorten(text, r.size.prose)
-		default:
-			text = r.shorten(text, r.size.name)
+		case shorten(text, r.size.name) != text:
+			text = r.size.names.of(textColumn{t, i, r.size.name})[text]
+			r.shortened++
 		}
 		row[i], bytes = text, bytes+len(text)
 	}
@@ -243,14 +246,4 @@ func (r *result) shorten(text string, width int) string {
 		r.shortened++
 	}
 	return short
-}
-
-// shorten keeps the start of text, which is still good for a regular expression or LIKE.
-func shorten(text string, width int) string {
-	for at := range text {
-		if width--; width < 0 {
-			return text[:at] + "…"
-		}
-	}
-	return text
 }

@@ -62,6 +62,25 @@ func TestHugeNamesAreCutAndCanBeHadWhole(t *testing.T) {
 	}
 }
 
+func TestNamesThatStartAlikeStayApart(t *testing.T) {
+	t.Chdir(t.TempDir())
+	start := "void elementwise<" + strings.Repeat("at::native::Wrap<", 60)
+	words := []string{"AddFunctor", "MulFunctor", "DivFunctor"}
+	writeFile("t.json", kernelTrace(0, start+words[2]+">", start+words[1]+">", start+words[0]+">"))
+	a := connect(t, serverOf("."))
+	paged, _ := a.allRows("kernels", args{"path": "t.json", "top": 1}, "kernels")
+	queried := a.call("query", args{"path": "t.json", "sql": "select name from kernels order by dur_ns desc"}).Tables["result"]
+	for i, r := range slices.Concat(paged, queried) {
+		name := r["name"].(string)
+		if kept, word, _ := strings.Cut(name, "…"); !strings.HasPrefix(start, kept) || !strings.Contains(word, words[i%3]) || len(name) > defaultWidth+len("…") {
+			t.Errorf("row %d: %s", i, name)
+		}
+	}
+	if rows := a.call("kernels", args{"path": "t.json", "width": 1}).Tables["kernels"]; rows[0]["name"] == rows[1]["name"] {
+		t.Errorf("%v", rows)
+	}
+}
+
 // tools returns those that need only a path.
 func (a *agent) tools() (names []string) {
 	for _, tool := range commandTools() {

@@ -27,7 +27,7 @@ func listingTool() *tool {
 		description: "List the traces that can be read, and their folders, newest first. Use it when you do not know a path, or to find a new recording.",
 		newRequest:  func() any { return &listRequest{} },
 		parameters: append([]parameter{{name: "path", field: "paths", isPath: true, doc: "Only beneath this folder (default: all of the server's)"}},
-			pageParameters([]string{"folders", "traces"})...),
+			pageParameters([]string{"folders", "traces", "archives"})...),
 	}
 }
 
@@ -44,7 +44,7 @@ func (h holding) with(file source.File) holding {
 
 func (s *Server) listTraces(ctx context.Context, r *listRequest) (*table.Report, error) {
 	report := &table.Report{Command: listingName}
-	folders, traces := map[string]holding{}, map[string]holding{}
+	folders, traces, archives := map[string]holding{}, map[string]holding{}, map[string]holding{}
 	paths := r.Paths
 	if len(paths) == 0 {
 		paths = s.bounds.Folders()
@@ -56,7 +56,11 @@ func (s *Server) listTraces(ctx context.Context, r *listRequest) (*table.Report,
 			continue
 		}
 		for _, file := range set.Files {
-			if _, seen := traces[file.Path]; !seen && ctx.Err() == nil && seemsATrace(ctx, file) {
+			switch _, seen := traces[file.Path]; {
+			case seen || file.Size == 0 || ctx.Err() != nil:
+			case source.HasArchiveName(file.Path):
+				archives[file.Path] = holding{}.with(file)
+			case seemsATrace(ctx, file):
 				traces[file.Path], folders[file.Folder()] = holding{}.with(file), folders[file.Folder()].with(file)
 			}
 		}
@@ -67,19 +71,22 @@ func (s *Server) listTraces(ctx context.Context, r *listRequest) (*table.Report,
 	for _, path := range newestFirst(folders) {
 		t.Row(path, folders[path].traces, folders[path].bytes, folders[path].modified.Format(time.RFC3339))
 	}
-	t = report.Add("traces", "", table.Path("path"), table.Bytes("bytes"), table.Text("modified"))
-	for _, path := range newestFirst(traces) {
-		t.Row(path, traces[path].bytes, traces[path].modified.Format(time.RFC3339))
-	}
+	addFiles(report, "traces", "", traces)
+	addFiles(report, "archives", "These were not opened. If one holds traces, give it as a path", archives)
 	return report, ctx.Err()
+}
+
+func addFiles(report *table.Report, name, title string, files map[string]holding) {
+	t := report.Add(name, title, table.Path("path"), table.Bytes("bytes"), table.Text("modified"))
+	for _, path := range newestFirst(files) {
+		t.Row(path, files[path].bytes, files[path].modified.Format(time.RFC3339))
+	}
 }
 
 // seemsATrace looks inside a file only if its name leaves that open.
 func seemsATrace(ctx context.Context, file source.File) bool {
 	switch {
-	case file.Size == 0:
-		return false
-	case job.IsNamedLikeTrace(file.Path) || source.HasArchiveName(file.Path):
+	case job.IsNamedLikeTrace(file.Path):
 		return true
 	case source.Suffix(file.Path) != ".json" && !source.IsNamedLikeDatabase(filepath.Base(file.Path)):
 		return false

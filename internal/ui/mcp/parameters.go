@@ -7,7 +7,6 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/analysis/health"
 	"github.com/kinetrace/kinetrace/internal/analysis/ops"
-	"github.com/kinetrace/kinetrace/internal/diagnosis"
 )
 
 // A parameter offers one field of a request as a tool's argument. The field gives the type.
@@ -23,17 +22,16 @@ type parameter struct {
 // parameters lists what an agent may set. A field that is not here, such as an
 // output, keeps its default.
 func parameters() []parameter {
-	views := ops.Views()
 	noKernels := []string{"memory"}
 	return []parameter{
-		{name: "path", field: "paths", isPath: true, doc: "A trace, an archive, the folder of one run's traces, or a glob"},
+		{name: "path", field: "paths", isPath: true, doc: "A trace, archive, glob or folder of one run's ranks"},
 		{name: "base", field: "base", isPath: true, doc: "The earlier run, which path is compared with"},
 		{name: "sql", field: "sql", doc: "One SQLite SELECT"},
 		{name: "schema", field: "schema", doc: "Describe the tables and columns instead; needs no path or sql"},
 		{name: "scale", field: "scales", doc: "Changes, each SELECTOR=FACTOR[@RANKS], where 0.5 is twice as fast and 0 eliminates the time. " +
 			"Selectors: op:REGEX, kernel:REGEX, class:NAME, comm[:GROUP], host[:REGEX], dataloader. Examples: class:gemm=0.5, host=0@0,4-7"},
-		{name: "fix", field: "fixes", choices: diagnosis.Codes(), doc: "Codes of summary's findings, whose fixes to apply"},
-		{name: "by", field: "by", choices: views, doc: "What to group by (default: name)"},
+		{name: "fix", field: "fixes", doc: "Codes of summary's findings, whose fixes to apply"},
+		{name: "by", field: "by", choices: ops.Views(), doc: "What to group by (default: name)"},
 		{name: "fail_above", field: "fail_above", doc: "Set failed in the result if the step is slower by more than this percentage"},
 
 		{name: "rank", field: "ranks", doc: "Only these ranks"},
@@ -65,9 +63,9 @@ func parameters() []parameter {
 func pageParameters(tables []string) []parameter {
 	return []parameter{
 		{name: "table", field: "table", choices: slices.Concat(tables, []string{warningsTable}), doc: "Only this table, with more rows"},
-		{name: "top", field: "top", doc: fmt.Sprintf("Rows of each table, up to %d", maxRows)},
-		{name: "offset", field: "offset", doc: "Rows of the one table to skip"},
-		{name: "width", field: "width", doc: fmt.Sprintf("Characters of a name (default %d)", defaultWidth)},
+		{name: "top", field: "top", doc: fmt.Sprintf("Rows per table, up to %d", maxRows)},
+		{name: "offset", field: "offset", doc: "Rows of table to skip"},
+		{name: "width", field: "width", doc: "Characters per name"},
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 var errNoSuchPath = errors.New("no such file or folder among those that may be read")
 
-// locate says what an agent means by a path. It guards nothing: the engine's bounds do.
+// locate says what an agent means by a path. What may be read is up to the engine's bounds.
 //
 // A client starts the server in a folder that the agent may not know, so a
 // relative path that names nothing there is tried from each of the server's folders.
@@ -24,6 +24,10 @@ func (s *Server) locate(path string) (string, error) {
 		return "", fmt.Errorf("%.200s: only files on this machine are read, beneath %s; download the traces first", path, s.folderList())
 	case len(path) > longest:
 		return "", fmt.Errorf("a path has at most %d bytes", longest)
+	}
+	// Left to the system, outside/name/../../inside would tell whether name exists.
+	if strings.Contains(path, "..") {
+		path = filepath.Clean(path)
 	}
 	err := s.bounds.Names(path)
 	if err == nil {

@@ -15,7 +15,8 @@ const progressInterval = 500 * time.Millisecond
 
 // progress tells a client that asked for it how a call is going. The protocol's
 // number must rise each time, whereas bytes stand still during a replay and
-// start again for diff's second run. So the number is seconds, with no total.
+// start again for diff's second run. So the number is seconds, and the
+// total is an estimate that is given only during reading.
 type progress struct {
 	done, total atomic.Int64
 	stop        func() // returns once nothing more will be sent
@@ -34,14 +35,15 @@ func startProgress(ctx context.Context, request *sdk.CallToolRequest) *progress 
 		sending.Wait()
 	}
 	sending.Go(func() {
-		for elapsed := time.Duration(0); ; elapsed += progressInterval {
-			// If the client has gone, the call is cancelled too.
-			_ = request.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: elapsed.Seconds(), Message: p.message()})
+		for start := time.Now(); ; {
 			select {
 			case <-quit:
 				return
 			case <-time.After(progressInterval):
 			}
+			notice := p.notice(time.Since(start).Seconds())
+			notice.ProgressToken = token
+			_ = request.Session.NotifyProgress(ctx, notice) // if the client has gone, the call is cancelled too
 		}
 	})
 	return p
@@ -52,12 +54,14 @@ func (p *progress) update(doneBytes, totalBytes int64) {
 	p.done.Store(doneBytes)
 }
 
-func (p *progress) message() string {
+func (p *progress) notice(seconds float64) *sdk.ProgressNotificationParams {
+	notice := &sdk.ProgressNotificationParams{Progress: seconds, Message: "analysing"}
 	switch done, total := p.done.Load(), p.total.Load(); {
-	case total == 0:
-		return "finding the traces"
+	case done == 0:
+		notice.Message = "finding the traces"
 	case done < total:
-		return "read " + table.FormatBytes(done) + " of " + table.FormatBytes(total)
+		notice.Message = "read " + table.FormatBytes(done) + " of " + table.FormatBytes(total)
+		notice.Total = seconds * float64(total) / float64(done)
 	}
-	return "analysing"
+	return notice
 }

@@ -23,7 +23,7 @@ const (
 // limitQuery has SQLite make only the rows of the page, since a result can be endless.
 func (s *Server) limitQuery(r *engine.Query, p *page) {
 	r.Limits.Time = s.queryTime
-	r.Limits.CellBytes = (p.width() + 1) * utf8.UTFMax
+	r.Limits.CellBytes = max((p.width()+1)*utf8.UTFMax, 8<<10) // enough to tell long names apart
 	r.Limits.Rows = maxRows + 1
 	if p.Table = cmp.Or(p.Table, sql.ResultTable); p.Table == sql.ResultTable {
 		r.Limits.Skip, p.isExcerpt = p.Offset, true

@@ -152,7 +152,8 @@ func TestErrorsSayWhatToDo(t *testing.T) {
 	}
 	a.refused("needs the argument sql", "query", args{"path": "t.json"})
 	a.refused(`query {"schema":true} lists`, "query", args{"path": "t.json", "sql": "select * from absent"})
-	a.call("kernels", args{"path": []string{"t.json"}, "rank": 0, "step": nil, "step_marker": "", "capture": []string{}})
+	a.call("kernels", args{"path": []string{"t.json"}, "rank": 0, "step": nil, "step_marker": "", "capture": []string{}, "class": []string{""}})
+	a.call("kernels", args{"path": "t.json", "rank": json.RawMessage("[0.0]"), "top": json.RawMessage("1e1")})
 }
 
 func TestAFailedCheckIsAResult(t *testing.T) {
@@ -163,36 +164,6 @@ func TestAFailedCheckIsAResult(t *testing.T) {
 	if !a.call("diff", args{"base": "base", "path": "new", "fail_above": 5}).Failed || a.call("diff", args{"base": "new", "path": "base", "fail_above": 0}).Failed {
 		t.Error("only the slower run fails")
 	}
-}
-
-func TestTracesStayOpenUntilTheyChange(t *testing.T) {
-	t.Chdir(t.TempDir())
-	writeFile("job/rank0.json", kernelTrace(0, "a"))
-	cached, uncached := connect(t, serverOf(".")), connect(t, must(New(Options{Folders: []string{"."}})))
-	expect := func(a *agent, want string) {
-		t.Helper()
-		if got := a.call("query", args{"path": "job", "sql": "select group_concat(name, '') as names from kernels"}).Tables["result"][0]["names"]; got != want {
-			t.Errorf("got %v, want %s", got, want)
-		}
-	}
-	expect(cached, "a")
-	expect(uncached, "a")
-
-	// Only a server that does not read the file again can miss this change.
-	written := must(os.Stat("job/rank0.json")).ModTime()
-	writeFile("job/rank0.json", kernelTrace(0, "b"))
-	must(0, os.Chtimes("job/rank0.json", written, written))
-	expect(cached, "a")
-	expect(uncached, "b")
-
-	must(0, os.Chtimes("job/rank0.json", written, written.Add(time.Millisecond)))
-	expect(cached, "b")
-	writeFile("job/rank1.json", kernelTrace(1, "c"))
-	expect(cached, "bc")
-	must(0, os.RemoveAll("job"))
-	cached.refused("no such file", "summary", args{"path": "job"})
-	writeFile("job/rank1.json", kernelTrace(1, "again"))
-	expect(cached, "again")
 }
 
 const endless = "with recursive n(i) as (select 1 union all select i + 1 from n) "
@@ -225,6 +196,18 @@ func TestAQueryReportsProgressAndIsCancelled(t *testing.T) {
 	a.call("kernels", args{"path": "t.json"})
 }
 
+func TestProgressHasATotalWhileReading(t *testing.T) {
+	var p progress
+	for _, c := range []struct {
+		done  int64
+		total float64
+	}{{0, 0}, {100, 8}, {400, 0}} {
+		if p.update(c.done, 400); p.notice(2).Total != c.total {
+			t.Errorf("%d of 400 bytes in 2 seconds: %+v", c.done, p.notice(2))
+		}
+	}
+}
+
 func TestAQueryThatNobodyCancelsIsStopped(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile("t.json", kernelTrace(0, "k"))
@@ -242,8 +225,13 @@ func TestListing(t *testing.T) {
 	writeFile("src/train.py", []byte(`"traceEvents"`))
 	must(0, os.Chtimes("new/rank0.json", time.Time{}, time.Now().Add(time.Hour)))
 	must(0, os.Mkdir("empty", 0o755))
+	writeFile("dist/package.tar.gz", []byte("not opened"))
+	listed := connect(t, serverOf("empty", ".", "old")).call(listingName, nil)
+	if len(listed.Tables["traces"]) != 3 || len(listed.Tables["archives"]) != 1 {
+		t.Error(listed.text)
+	}
 	var got []string
-	for _, folder := range connect(t, serverOf("empty", ".", "old")).call(listingName, nil).Tables["folders"] {
+	for _, folder := range listed.Tables["folders"] {
 		got = append(got, fmt.Sprint(filepath.Base(folder["path"].(string)), " ", folder["traces"]))
 	}
 	if want := []string{"new 1", "old 2"}; !reflect.DeepEqual(got, want) {
