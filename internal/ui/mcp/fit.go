@@ -39,6 +39,8 @@ type page struct {
 
 	// isExcerpt says that the table starts at Offset already, and that with over maxRows rows it may go on.
 	isExcerpt bool
+	// onRequest names a table that is empty only because the call did not ask for it.
+	onRequest string
 }
 
 func (p page) width() int { return min(max(cmp.Or(p.Width, defaultWidth), minWidth), maxWidth) }
@@ -72,7 +74,7 @@ func fit(report *table.Report, p page) (json.RawMessage, error) {
 	// A small report comes whole, since a second call would cost more than the rows.
 	whole := p
 	whole.Top = cmp.Or(p.Top, maxRows)
-	if r := excerpt(report, whole, size); !slices.ContainsFunc(r.Cut, func(c cut) bool { return c.Table != "" }) {
+	if r := excerpt(report, whole, size); !slices.ContainsFunc(r.Cut, func(c cut) bool { return c.Shown > 0 }) {
 		if object := r.encode(); len(object) <= maxBytes/2 {
 			return object, nil
 		}
@@ -157,6 +159,9 @@ func (r *result) addWarnings(warnings []table.Warning) {
 }
 
 func (r *result) addTable(t *table.Table, p page) {
+	if t.Name == p.onRequest {
+		r.Cut = append(r.Cut, cut{Table: t.Name, RepeatWith: map[string]any{"table": t.Name}})
+	}
 	rows, all := t.Rows(), len(t.Rows())
 	if p.isExcerpt {
 		all += p.Offset

@@ -113,6 +113,14 @@ func TestResultsDoNotGrowWithRanks(t *testing.T) {
 	}
 }
 
+func TestATableThatWasNotMadeIsSaidToBeCut(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeJob("job", simulate.Config{Steps: 2})
+	if rows, _ := connect(t, serverOf(".")).allRows("critical_path", args{"path": "job", "top": 500}, "segments"); len(rows) == 0 {
+		t.Error("the path seems to have no segments")
+	}
+}
+
 func TestQueriesArePaged(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile("t.json", kernelTrace(0, "k"))

@@ -129,6 +129,9 @@ func (s *Server) run(ctx context.Context, c *call, progress func(done, total int
 	if err := shown.Prepare(request); err != nil {
 		return nil, err
 	}
+	if r, ok := request.(*engine.CriticalPath); ok && r.Segments == engine.NoSegments {
+		c.page.onRequest = "segments"
+	}
 	return s.engine.Session(engine.Caller{Cores: s.cores, Progress: progress, Suggest: s.suggest}).Run(ctx, request)
 }
 

@@ -243,6 +243,7 @@ func TestMessagesNameToolsAndArguments(t *testing.T) {
 	s := serverOf(t.TempDir())
 	for message, want := range map[string]string{
 		"see kinetrace critical-path, or pass --step-marker REGEX (--rank 3)":       "see the `critical_path` tool, or pass `step_marker` REGEX (`rank` 3)",
+		"see `kinetrace ops` or 'kinetrace what-if', not 'kinetrace repair'":        "see the `ops` tool or the `what_if` tool, not 'kinetrace repair'",
 		`run kinetrace repair, or vLLM with --step-size on run--rank, at " --rank"`: "",
 	} {
 		if got := s.reword(message); got != cmp.Or(want, message) {

@@ -68,9 +68,10 @@ func marshal(value any) []byte {
 	return bytes.TrimSpace(text.Bytes())
 }
 
-// A quoted string is matched so as to be passed over: it is a name, a path or a suggested argument.
+// A string in double quotes is matched so as to be passed over: it is a name, a path or a suggested argument.
 var commandLineWords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'kinetrace query --schema'|(^|[ (])(?:kinetrace ([a-z]+(?:-[a-z]+)*)|--([a-z]+(?:-[a-z]+)*))\b`)
+	const word, quote = `([a-z]+(?:-[a-z]+)*)`, "['`]"
+	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + quote + `kinetrace ` + word + `( --schema)?` + quote + `|(^|[ (])(?:kinetrace ` + word + `|--` + word + `)\b`)
 })
 
 // reword turns the commands and flags that a message names into tools and
@@ -78,9 +79,9 @@ var commandLineWords = sync.OnceValue(func() *regexp.Regexp {
 func (s *Server) reword(message string) string {
 	return commandLineWords().ReplaceAllStringFunc(message, func(words string) string {
 		parts := commandLineWords().FindStringSubmatch(words)
-		before, command, argument := parts[1], parts[2], snakeCase(parts[3])
+		command, asksForSchema, before, argument := parts[1]+parts[4], parts[2] != "", parts[3], snakeCase(parts[5])
 		switch {
-		case words[0] == '\'':
+		case asksForSchema:
 			return `query {"schema":true}`
 		case s.toolFor(command) != nil:
 			return before + "the `" + snakeCase(command) + "` tool"
