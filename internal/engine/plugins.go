@@ -83,7 +83,7 @@ type Query struct {
 	SQL   string `json:"sql,omitempty"`
 	// Schema asks for a description of the tables instead, and needs no trace.
 	Schema bool        `json:"schema,omitempty"`
-	Limits QueryLimits `json:"-"`
+	Limits QueryLimits `json:"limits,omitzero"`
 }
 
 // QueryLimits keep a query from taking a server's memory or time. A limit of 0 is none.
