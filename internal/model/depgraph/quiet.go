@@ -246,21 +246,27 @@ func (g *Graph) isLastLaunchBy(id index.WorkID, t int64) bool {
 
 // pendingAt returns the last work to be launched by time t if it ends later, and else NoWork.
 func (g *Graph) pendingAt(t int64) index.WorkID {
-	// Once work ends by this time, it is neither pending nor launched later than last.
-	last, floor := index.NoWork, t
-	for work := range g.tails(t+1, longAgo, forever) {
-		if g.work[work].End <= floor {
-			break
+	last, seen := index.NoWork, 0
+	isLater := func(id index.WorkID) bool {
+		return g.work[id].Launch != index.NoNode && (last == index.NoWork || g.launchTime(id) > g.launchTime(last))
+	}
+	for work := range g.tails(t+1, t, forever) {
+		if isLater(work) {
+			last = work
 		}
-		if g.work[work].Launch != index.NoNode && (last == index.NoWork || g.launchTime(work) > g.launchTime(last)) {
-			last, floor = work, g.launchTime(work)-g.skew
-			if g.work[work].End > t && g.isLastLaunchBy(work, t) {
-				break
-			}
+		// That check costs a search, which pays only among many streams with a backlog.
+		seen++
+		if seen%fanOut == 0 && last != index.NoWork && g.isLastLaunchBy(last, t) {
+			return last
 		}
 	}
-	if g.endOf(last) <= t {
-		return index.NoWork
+	if last == index.NoWork {
+		return last
+	}
+	for work := range g.tails(t+1, g.launchTime(last)-g.skew, t) {
+		if isLater(work) {
+			return index.NoWork
+		}
 	}
 	return last
 }
