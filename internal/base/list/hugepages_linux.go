@@ -12,7 +12,7 @@ const hugePage = 2 << 20
 // Many systems give such pages only on request, which Go does not make.
 func preferHugePages[T any](items []T) {
 	size := uintptr(cap(items)) * reflect.TypeFor[T]().Size()
-	if size < hugePage/4 {
+	if size < hugePage {
 		return
 	}
 	// Go maps its heap in whole huge pages, so the ends may be rounded outwards.

@@ -2,6 +2,7 @@ package index
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/event"
 )
@@ -120,9 +121,9 @@ func (x *Index) CommonAncestor(a, b NodeID) NodeID {
 
 // SumUp adds the value of each node, by NodeID, to those of all the nodes above it.
 func (x *Index) SumUp(values []int64) {
-	for id := len(values) - 1; id >= 0; id-- {
-		if values[id] != 0 && x.Nodes[id].Parent != NoNode {
-			values[x.Nodes[id].Parent] += values[id]
+	for id, value := range slices.Backward(values) {
+		if value != 0 && x.Nodes[id].Parent != NoNode {
+			values[x.Nodes[id].Parent] += value
 		}
 	}
 }

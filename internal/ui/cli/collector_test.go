@@ -9,10 +9,10 @@ func TestHeadroomFollowsWhatACollectionScans(t *testing.T) {
 		live, scanned uint64
 		percent       int
 	}{
-		{"at the start", 0, 0, 400},
+		{"at the start", 0, 0, 20},
 		{"a small trace", 40 * mb, mb, 10},
 		{"a large trace", 1600 * mb, 10 * mb, 6},
-		{"many names", 400 * mb, 200 * mb, 100},
+		{"many names", 400 * mb, 200 * mb, 50},
 	} {
 		if got := growthPercent(c.live, c.scanned, 1<<40); got != c.percent {
 			t.Errorf("%s: got %d%%, want %d%%", c.name, got, c.percent)
