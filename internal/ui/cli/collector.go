@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+
+	"github.com/kinetrace/kinetrace/internal/engine/job"
 )
 
 // A collection costs time for the part of the heap that has pointers, and a trace is
@@ -26,13 +28,15 @@ func paceCollector() {
 		debug.SetGCPercent(percent)
 		runtime.AddCleanup(new(*byte), func([]byte) {
 			metrics.Read(samples)
-			pace(growthPercent(samples[0].Value.Uint64(), samples[1].Value.Uint64()))
+			pace(growthPercent(samples[0].Value.Uint64(), samples[1].Value.Uint64(), uint64(job.MemoryLimit())))
 		}, ballast)
 	}
-	pace(growthPercent(0, 0))
+	pace(growthPercent(0, 0, 0))
 }
 
-func growthPercent(live, scanned uint64) int {
+// growthPercent collects sooner where garbage would take the heap over its limit.
+func growthPercent(live, scanned, limit uint64) int {
 	live = max(live, ballastSize)
+	scanned = min(scanned, limit-min(limit, live))
 	return int(100 * max(leastHeadroom, live/16, scanned) / live)
 }

@@ -22,7 +22,7 @@ func TestHeadroomFollowsWhatACollectionScans(t *testing.T) {
 
 func TestGarbageStaysWithinTheMemoryLimit(t *testing.T) {
 	const live, scanned = 1600 << 20, 1000 << 20
-	for limit, want := range map[uint64]int{1 << 40: 125, 2000 << 20: 25, 1000 << 20: 6} { // the last is a sixteenth
+	for limit, want := range map[uint64]int{1 << 40: 62, 2000 << 20: 25, 1000 << 20: 6} { // the last is a sixteenth
 		if got := growthPercent(live, scanned, limit); got != want {
 			t.Errorf("with a limit of %d MB, the heap may grow by %d%%, want %d%%", limit>>20, got, want)
 		}
