@@ -16,7 +16,11 @@ folder up, which are read as data only. Each graphed event moves to its label's 
 to the default stream. A small overlap delays its start; a larger one moves it to a free lane.
 The recorded values stay in original_stream and original_ts, and eager work is never changed.
 
-The copy of x.json.gz is x.annotated.json.gz. Given a folder, every rank is annotated.`,
+The copy of x.json.gz is x.annotated.json.gz. Given a folder, every rank is annotated.
+
+Label files may end in .pkl, .pickle or .json, and may be compressed. Those in the folder above
+are read first, in name order, and later files win. A file without a rank in its name is used only
+for a job of one process.`,
 		Example: `  kinetrace annotate traces/step_14/000000.77.pt.trace.json.gz
   kinetrace annotate trace.json.gz -a forward.pkl -a backward.pkl -o labelled.json.gz
   kinetrace annotate traces/ -o annotated/

@@ -23,7 +23,11 @@ separating more calls from slower calls. The rows add up. A job is shown as the 
 ranks, and as its worst rank. Significance comes from Welch's t-test on the step times.
 
 With --fail-above, the exit status is 1 if the average step is slower by more than that.
-The output says if the slowdown may be noise.`,
+The output says if the slowdown may be noise.
+
+from_calls_us is the change in calls times the average time per call, and from_speed_us is the rest.
+Addresses, hashes and generated numbers in names become *, so that they match across runs. Shapes
+are compared only if both runs recorded them. With a single step, significance is unknown.`,
 		Example: `  kinetrace diff before.json.gz after.json.gz
   kinetrace diff before/ after/ --fail-above 5% --format markdown > comment.md
   kinetrace diff h100.json.gz mi300.json.gz --table changes --top 40

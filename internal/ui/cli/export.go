@@ -16,7 +16,11 @@ parquet   The tables of 'kinetrace query', as OUT/TABLE/rank=N/*.parquet, for Du
 pprof     Kernel time by Python stack, module, op and kernel, for 'go tool pprof'. Backward
           work is under its forward op. Copies and memsets are the sample type copy_time.
 folded    The same stacks as text, for speedscope or flamegraph.pl: kernels only, in
-          nanoseconds.`,
+          nanoseconds.
+
+Each Parquet file's metadata has kinetrace.table and kinetrace.format_version. The sample types of
+a pprof profile, for -sample_index, are kernel_time, kernels, copy_time and copies. Stacks add up
+all ranks and steps, and kernels that overlap both count.`,
 		Example: `  kinetrace export traces/ --to parquet -o tables/
   kinetrace export trace.json.gz --to pprof -o gpu.pb.gz
   kinetrace export traces/ --rank 0 --to folded -o - | flamegraph.pl > gpu.svg`,

@@ -16,7 +16,11 @@ Traces hold no sync ids, so without --records only those cuda_event slices are r
 node can be proved. Nothing is guessed: each unresolved record has a reason.
 
 Without --graphs, the graphs and records are those that kinetrace.capture saved with the trace.
-With -o, a copy of the trace is written with the resolved records as slices.`,
+With -o, a copy of the trace is written with the resolved records as slices.
+
+--graphs holds dicts from PyTorch's get_graph_data(). Each line of --records has correlation_id and
+cuda_event_sync_id, and optionally device_id, stream_id and start_ns (since the epoch). Only records
+that have a time are drawn.`,
 		Example: `  kinetrace graph-events traces/rank0.1766658000123456789.pt.trace.json
   kinetrace graph-events trace.json.gz --graphs graphs.jsonl
   kinetrace graph-events trace.json.gz --graphs graphs.jsonl --records records.jsonl -o out.json.gz`,

@@ -13,7 +13,13 @@ func leafOpsCommand(r *engine.LeafOps) (*cobra.Command, reportFunc) {
 
 By default the CSV and the summary are those of parse_trace.py, whose leaves are the ops with
 no child at all. Most of those are views; --leaves work gives the ops that do the work.
-With --format, --table or --top the summary is printed as tables.`,
+With --format, --table or --top the summary is printed as tables.
+
+The CSV is UTF-8 with CRLF line ends. Cells are in Python's syntax, with N/A for what was not
+recorded. Like the script, the default leaves out ops with cuda in their name or with empty shapes.
+If two traces have the same name, their CSVs also get the folder's name or a number.
+
+A list has one whole name on each line, in UTF-8 or UTF-16. A blacklisted leaf still hides its parent.`,
 		Example: `  kinetrace leaf-ops trace.json.gz --model-name bert --ml-task qa --is-training False
   kinetrace leaf-ops traces/ --leaves work --with-duration --output-dir ops \
       --model-name llama --ml-task pretraining --is-training True`,

@@ -25,7 +25,14 @@ whole job. Every one is in exactly one row; rows in [brackets] hold what cannot 
   --by annotation   the innermost record_function range
   --by source       the innermost Python frame of your own code (needs with_stack=True)
 
-Kernels that a CUDA graph replays are attributed by their labels, --annotations or --capture.`,
+Kernels that a CUDA graph replays are attributed by their labels, --annotations or --capture.
+
+gpu_us counts each call's overlapping kernels once, and gpu_sum_us is their plain sum.
+gpu_total_us and cpu_total_us include what is nested inside, so those columns do not add up.
+
+A capture's batch size and mode (FULL or PIECEWISE) come from execution_details.json beside it, a
+list of {"file", "batch_size", "mode"}. Without that, they come from capture_BATCH_MODE annotations,
+bs_N in the file's name, or the shapes. A server's step uses the smallest batch that holds its tokens.`,
 		Example: `  kinetrace ops trace.json.gz
   kinetrace ops traces/ --by module --rank 0 --step 12
   kinetrace ops replay.json.gz --by shape --capture captures/`,

@@ -14,7 +14,10 @@ func validateCommand(r *engine.Validate) (*cobra.Command, reportFunc) {
 
 Each rule reports how many events it checked and flagged; one with nothing to check is
 not_applicable. Each finding is an error, a warning or a note, and says what it means for
-your numbers. The exit status is 1 on an error, and with --strict on a warning too.`,
+your numbers. The exit status is 1 on an error, and with --strict on a warning too.
+
+For one trace, text shows the tables findings and rules. For several it shows job_findings and
+job_rules, which add them up. In events, index is the position in the trace's event array.`,
 		Example: `  kinetrace validate trace.json.gz
   kinetrace validate traces/ --strict --skip nccl_metadata
   kinetrace validate trace.json.gz --rule gpu_kernel_causality --table events
