@@ -92,6 +92,11 @@ func newTranscriptFolder(t *testing.T) exampleFolder {
 	} {
 		must(0, os.WriteFile(name, content, 0o644))
 	}
+	must(0, os.Mkdir("pipeline", 0o755))
+	stages, _ := simulatedRanks(simulate.Config{PP: 4, Microbatches: 8})
+	for rank, text := range stages {
+		must(0, os.WriteFile(filepath.Join("pipeline", simulate.FileName(rank)), text, 0o644))
+	}
 	return exampleFolder(dir)
 }
 
