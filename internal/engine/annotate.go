@@ -112,11 +112,12 @@ func (a *annotation) annotateFile(ctx context.Context, file source.File, reading
 		return done, nil, fmt.Errorf("%s: %w", file.Path, err)
 	}
 	reading.Progress = nil
-	terms := &replacing{files, func(old source.File) bool { return survey.HasLabelledCopyIn(ctx, old, reading, labels) }}
+	options := annotate.Options{
+		Labels: labels, KeepLanes: a.KeepLanes, DefaultStream: a.DefaultStream, MaxShift: int64(math.Round(a.MaxAdjustMicros * 1e3)),
+	}
+	terms := &replacing{files, func(old source.File) bool { return survey.HasLabelledCopyIn(ctx, old, reading, options) }}
 	done.output, err = a.outputs.write(ctx, file, reading.Jobs, terms, func(out io.Writer) (err error) {
-		done.Result, err = survey.Write(ctx, edit.Marking(out, "annotate"), reading, annotate.Options{
-			Labels: labels, KeepLanes: a.KeepLanes, DefaultStream: a.DefaultStream, MaxShift: int64(math.Round(a.MaxAdjustMicros * 1e3)),
-		})
+		done.Result, err = survey.Write(ctx, edit.Marking(out, "annotate"), reading, options)
 		return err
 	})
 	if err != nil {
