@@ -20,7 +20,7 @@ const assumed = 4 << 30
 // passing the limit of a container, a Slurm job or a login session.
 func Available() int64 {
 	available := int64(assumed)
-	if machine, err := mem.VirtualMemory(); err == nil {
+	if machine, err := mem.VirtualMemory(); err == nil && machine.Total > 0 {
 		available = int64(min(machine.Available, math.MaxInt64))
 	}
 	return min(available, cgroupRoom(os.DirFS("/")))
@@ -31,7 +31,7 @@ type hierarchy struct {
 	mount  string
 	limits []string
 	usage  string
-	cached []string // the lines of memory.stat that count file pages, which the kernel gives up
+	cached []string // the lines of memory.stat that count caches, which the kernel gives up
 }
 
 var (
@@ -40,7 +40,10 @@ var (
 		[]string{"total_inactive_file", "total_active_file"},
 	}
 	// Above memory.high a process is not killed, but slowed to a crawl.
-	version2 = hierarchy{"sys/fs/cgroup", []string{"memory.max", "memory.high"}, "memory.current", []string{"inactive_file", "active_file"}}
+	version2 = hierarchy{
+		"sys/fs/cgroup", []string{"memory.max", "memory.high"}, "memory.current",
+		[]string{"inactive_file", "active_file", "slab_reclaimable"},
+	}
 )
 
 // cgroupRoom returns the least room in the process's group and those around it.

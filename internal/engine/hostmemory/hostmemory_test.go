@@ -19,8 +19,8 @@ func TestRoomInControlGroups(t *testing.T) {
 		"Slurm on version 2, where other steps have used part of the job's limit": {map[string]string{
 			"proc/self/cgroup":                    "0::/job_7/step_0/task_0\n",
 			v2 + "job_7/memory.max":               "1000\n",
-			v2 + "job_7/memory.current":           "900\n",
-			v2 + "job_7/memory.stat":              "anon 600\nfile 300\ninactive_file 200\nactive_file 100\n",
+			v2 + "job_7/memory.current":           "950\n",
+			v2 + "job_7/memory.stat":              "anon 600\nfile 300\ninactive_file 200\nactive_file 100\nslab_reclaimable 50\n",
 			v2 + "job_7/step_0/memory.max":        "800\n",
 			v2 + "job_7/step_0/memory.current":    "50\n",
 			v2 + "job_7/step_0/task_0/memory.max": "max\n",

@@ -97,7 +97,9 @@ func stillNeeded(events int, loaded int64, share float64) int64 {
 
 // holds reports whether the heap, without its garbage, leaves room for more bytes.
 func (m *Memory) holds(more int64) bool {
-	runtime.GC()
+	if m.heap()+more > m.limit() {
+		runtime.GC()
+	}
 	return m.heap()+more <= m.limit()
 }
 

@@ -98,6 +98,16 @@ func TestAJobThatKeepsItsTracesIsRefusedWhenTheyDoNotFit(t *testing.T) {
 	}
 }
 
+func TestADenseStartIsNoReasonToRefuse(t *testing.T) {
+	const op = `{"ph":"X","cat":"cpu_op","name":"aten::mm","pid":1,"tid":1,"ts":5,"dur":1}`
+	text := `{"distributedInfo":{"rank":1},"traceEvents":[` + strings.Repeat(op+",", memoryTestEvents/2) + strings.Repeat(" ", 20<<20) + op + "]}"
+	files := append(packedRanks(1), source.FromBytes("rank1.json", []byte(text)))
+	j := FromFiles(files, Options{Jobs: 1, KeepsTraces: true, Memory: memoryOf(traceNeed, new(atomic.Int64), nil)})
+	if _, err := Load(t.Context(), j, count); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAPausedWorkerCanBeCancelled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := NewMemory(1, nil)

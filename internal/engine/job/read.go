@@ -146,12 +146,12 @@ func (w *workers) readOptions(ctx context.Context, file source.File, cores int, 
 			if 0 < read && read < file.Size {
 				share = float64(read) / float64(file.Size)
 			}
-			more := stillNeeded(events, bytes, share)
-			fits, err := w.Memory.revise(ctx, c, more)
-			// The first trace always runs, as it does for any other command.
-			if err == nil && !fits && w.KeepsTraces && w.finished.Load() > 0 && !w.Memory.holds(more) {
+			fits, err := w.Memory.revise(ctx, c, stillNeeded(events, bytes, share))
+			// The first trace always runs, as it does for any other command. An estimate is
+			// reason enough to wait, but only what has been read is a reason to refuse.
+			if err == nil && !fits && w.KeepsTraces && w.finished.Load() > 0 && !w.Memory.holds(stillNeeded(events, bytes, 1)) {
 				return Fatal(fmt.Errorf("this command holds all its traces at once, and %s does not fit beside the others in the %d MB of memory available; "+
-					"choose some with --ranks, or export them and query the Parquet files", file.Path, w.Memory.limit()/1e6))
+					"choose some with --ranks, export them and query the Parquet files, or set GOMEMLIMIT if more memory is free", file.Path, w.Memory.limit()/1e6))
 			}
 			return err
 		},
