@@ -65,6 +65,50 @@ func TestASmallFileCannotDemandEndlessEvents(t *testing.T) {
 	}
 }
 
+func TestASmallFileCannotDemandEndlessLayouts(t *testing.T) {
+	var events strings.Builder
+	for i := range 100 { // more than are remembered
+		fmt.Fprintf(&events, `{"k%d":0,"args":{%s"b":0}},`, i, strings.Repeat(`"a":0,`, 1000))
+	}
+	mustRefuse(t, source.FromBytes("t", zstdOf(soundStart+strings.Repeat(events.String(), 10))))
+}
+
+func TestManyMembersShareTheArchivesLimit(t *testing.T) {
+	var zipped bytes.Buffer
+	z := zip.NewWriter(&zipped)
+	for i := range 12 {
+		member, _ := z.Create(fmt.Sprintf("%d.json", i))
+		_, _ = member.Write([]byte(soundStart + strings.Repeat("{},", 250_000) + "{}]}"))
+	}
+	_ = z.Close()
+	var temp source.Temp
+	defer temp.Close()
+	files, err := source.Unarchive(t.Context(), source.FromBytes("a", zipped.Bytes()), &temp)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Reading a member again costs the archive nothing.
+	for _, file := range append(slices.Repeat(files[:1], 3), files[1:8]...) {
+		if _, err := Load(t.Context(), file, event.ReadOptions{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	mustRefuse(t, files[8])
+}
+
+func TestAMonotonousStartIsNoBomb(t *testing.T) {
+	const count = 400_000
+	rng := rand.New(rand.NewPCG(2, 0))
+	text := []byte(soundStart + strings.Repeat(soundEvent+",", count))
+	for range 10_000 {
+		text = fmt.Appendf(text, `{"ph":"X","name":"b","ts":%d,"dur":%d},`, rng.Uint32(), rng.Uint32())
+	}
+	file := source.FromBytes("t", zstdOf(string(text)+soundEvent+"]}"))
+	if loaded, err := Load(t.Context(), file, event.ReadOptions{Jobs: 1}); err != nil || loaded.Len() != count+10_002 {
+		t.Fatal(err)
+	}
+}
+
 func TestAnArchiveCannotDemandEndlessEvents(t *testing.T) {
 	text := []byte(soundStart + strings.Repeat("{},", 1<<19) + "{}]}")
 	var zipped, tarred bytes.Buffer

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -41,6 +42,7 @@ func Suffix(name string) string {
 type allowance struct {
 	stored, unpacked int64
 	members          int
+	events           atomic.Int64
 }
 
 // take counts a member by the size that the archive declares, which its reader enforces.

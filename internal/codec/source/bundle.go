@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // A bundle is a file that stands for several: an archive for its members, or a
@@ -19,6 +20,9 @@ import (
 // inner returns a file inside f. An output that would replace f is refused for its sake.
 func (f File) inner(name string, size int64, open func() (content, error)) File {
 	in := File{Path: f.Path + "/" + name, Size: size, open: open, info: f.info, modified: f.ModTime(), tree: f.tree, allowance: f.allowance}
+	if f.allowance != nil {
+		in.charged = new(atomic.Int64)
+	}
 	if !IsURL(f.Path) {
 		in.Path = f.Path + filepath.FromSlash("/"+name)
 	}

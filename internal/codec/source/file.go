@@ -32,6 +32,7 @@ type File struct {
 	whole     *File
 	tree      *Tree
 	allowance *allowance
+	charged   *atomic.Int64 // the events that allowance counts for it
 	modified  time.Time
 }
 

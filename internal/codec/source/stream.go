@@ -37,8 +37,7 @@ type Stream struct {
 	bomSize     int64
 	utf16       bool
 	faults      []Fault // with offsets in the innermost layer's output
-	events      atomic.Int64
-	archiveSize int64 // of the outermost archive that holds the file; 0 for none
+	effort      effort
 }
 
 // storedReader counts the stored bytes read, for the decompression limit.
@@ -77,9 +76,12 @@ func (f File) openText() (*Stream, []byte, error) {
 	if err != nil {
 		return nil, nil, cause(err)
 	}
-	s := &Stream{stored: storedReader{content: c}}
-	if f.allowance != nil {
-		s.archiveSize = f.allowance.stored
+	s := &Stream{stored: storedReader{content: c}, effort: effort{size: f.Size}}
+	if c.random != nil {
+		s.effort.size = c.random.Size()
+	}
+	if f.charged != nil {
+		s.effort.archive, s.effort.charged = f.allowance, f.charged
 	}
 	head, err := s.unwrap()
 	if err != nil {

@@ -4,5 +4,6 @@ package vector
 
 import "golang.org/x/sys/cpu"
 
-// AVX2 reports whether the processor has AVX2, BMI1 and BMI2.
-var AVX2 = isBuilt && cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
+// AVX2 reports whether the processor has AVX2, BMI1, BMI2 and POPCNT. Every one
+// that does has LZCNT too, which package cpu does not report.
+var AVX2 = isBuilt && cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT

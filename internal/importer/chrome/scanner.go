@@ -146,11 +146,17 @@ func (s *scanner) omits(r *event.Row) bool {
 // cannot be kept as it is.
 func (s *scanner) mustRewrite(r *event.Row) bool { return s.keepText && r.Duration == notANumber }
 
+// learntFieldsPerEvent is how many fields of a new layout count as a further event.
+const learntFieldsPerEvent = 2
+
 // add appends an event that is known to be valid.
 func (s *scanner) add(out *block, object []byte, offset int64) error {
 	s.scratch = append(append(s.scratch[:0], object...), make([]byte, windowPadding)...)
-	if s.match(s.scratch, 0, &out.Page) == 0 && (!s.learn(object) || s.match(s.scratch, 0, &out.Page) == 0) {
-		return event.LimitError(offset, "an event has more than %d fields", maxFields)
+	if s.match(s.scratch, 0, &out.Page) == 0 {
+		if !s.learn(object) || s.match(s.scratch, 0, &out.Page) == 0 {
+			return event.LimitError(offset, "an event has more than %d fields", maxFields)
+		}
+		s.countEvents(len(s.ending.layout.fields) / learntFieldsPerEvent)
 	}
 	if r := out.Rows[len(out.Rows)-1]; s.omits(&r) {
 		out.Rows, out.Cells = out.Rows[:len(out.Rows)-1], out.Cells[:r.Cells]
