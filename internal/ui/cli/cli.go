@@ -32,6 +32,7 @@ var errFailed = errors.New("a check failed")
 
 // Main runs the program as this process and returns its exit status.
 func Main() int {
+	releaseStartUpPages()
 	if os.Getenv("GOGC") == "" {
 		paceCollector()
 	}

@@ -11,8 +11,9 @@ import (
 // A collection costs time for the part of the heap that has pointers, and a trace is
 // mostly pages without any. Go's default lets the heap double between collections,
 // whatever it holds. Here it may grow by what a collection has to scan, which keeps
-// their cost in proportion to the program's allocations just the same.
-const leastHeadroom = 4 << 20
+// their cost in proportion to the program's allocations just the same. The least
+// headroom pays for scanning the program's own variables, about a millisecond each time.
+const leastHeadroom = 10 << 20
 
 // Go takes the growth as a percentage, and a new one comes a little after each collection.
 // Never touched, the ballast takes no memory, but keeps that percentage low and steady

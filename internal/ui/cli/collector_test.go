@@ -9,8 +9,8 @@ func TestHeadroomFollowsWhatACollectionScans(t *testing.T) {
 		live, scanned uint64
 		percent       int
 	}{
-		{"at the start", 0, 0, 20},
-		{"a small trace", 40 * mb, mb, 10},
+		{"at the start", 0, 0, 50},
+		{"a small trace", 40 * mb, mb, 25},
 		{"a large trace", 1600 * mb, 10 * mb, 6},
 		{"many names", 400 * mb, 200 * mb, 50},
 	} {
