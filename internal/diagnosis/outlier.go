@@ -52,8 +52,9 @@ var outlierStep = rule{
 	// The remedy shrinks everything in the step alike, until it takes the usual time
 	// and whatever a specific cause such as compilation explains.
 	trace: func(p *pass, f *fix, earlier []*fix) {
-		var batches list.Tally[index.Likeness, []index.Step]
-		for _, s := range p.steps {
+		var batches list.Tally[index.Likeness, []*index.Step]
+		for i := range p.steps {
+			s := &p.steps[i]
 			steps := batches.Row(s.Info().Likeness(), nil)
 			*steps = list.Append(*steps, s)
 		}
@@ -65,7 +66,7 @@ var outlierStep = rule{
 			}
 			for _, cause := range earlier {
 				if !cause.everyStep {
-					usual += max(0, cause.removed[steps[at].Number]-stats.Median(stats.Of(steps, func(s index.Step) int64 { return cause.removed[s.Number] })))
+					usual += max(0, cause.removed[steps[at].Number]-stats.Median(stats.Of(steps, func(s *index.Step) int64 { return cause.removed[s.Number] })))
 				}
 			}
 			p.shrink(f, p.StepAt(steps[at].Host.Start), usual)
@@ -85,26 +86,26 @@ var outlierStep = rule{
 
 // timesOnceFilled returns the steps' times, less what the first spends filling an empty
 // queue: the time to its first launch that later steps take too, but hide.
-func (p *pass) timesOnceFilled(steps []index.Step, firstLaunches func() map[int64]int64) []int64 {
-	times := stats.Of(steps, func(s index.Step) int64 { return s.Window.Length() })
+func (p *pass) timesOnceFilled(steps []*index.Step, firstLaunches func() map[int64]int64) []int64 {
+	times := stats.Of(steps, func(s *index.Step) int64 { return s.Window.Length() })
 	if len(steps) < leastSteps || len(p.busy) == 0 || !steps[0].FollowsGap {
 		return times
 	}
 	launches := firstLaunches()
-	idleAtFirst := func(s index.Step) int64 {
+	idleAtFirst := func(s *index.Step) int64 {
 		if busy := p.busy.Overlapping(s.Window); len(busy) > 0 {
 			return max(0, busy[0].Start-s.Window.Start)
 		}
 		return 0
 	}
-	toLaunch := stats.Median(stats.Of(steps[1:], func(s index.Step) int64 { return max(0, launches[s.Host.Start]-s.Host.Start) }))
+	toLaunch := stats.Median(stats.Of(steps[1:], func(s *index.Step) int64 { return max(0, launches[s.Host.Start]-s.Host.Start) }))
 	times[0] -= max(0, min(idleAtFirst(steps[0]), toLaunch)-stats.Median(stats.Of(steps[1:], idleAtFirst)))
 	return times
 }
 
 // firstLaunches returns the time of each step's first launch, by the step's start.
 func (p *pass) firstLaunches() map[int64]int64 {
-	launches := map[int64]int64{}
+	launches := make(map[int64]int64, len(p.Steps))
 	for i := range p.Work {
 		if w := &p.Work[i]; w.Step != index.NoStep && w.Launch != index.NoNode {
 			start, launch := p.Steps[w.Step].Host.Start, p.Nodes[w.Launch].Start

@@ -32,6 +32,8 @@ type Options struct {
 	Steps []int // ascending step numbers; none means all
 	// RanksChosen says that the user left ranks out, so those are not missing.
 	RanksChosen bool
+	// IsOneTrace says that there is no other trace, which spares the work of comparing ranks.
+	IsOneTrace bool
 	// Suggest words the command that shows a finding's evidence, with the paths and
 	// options of the same input.
 	Suggest  func(table.Suggestion) string
@@ -108,7 +110,13 @@ func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed
 		func() { s.StepsSummary, kept = summariseSteps(x, options.Steps, whole, len(byPhase) < 2) },
 		func() { s.Health = health.SummariseIndexed(x, health.Options{}) },
 		func() { s.Leak, s.NarrowCollectives = findLeak(x, options), hasNarrowCollectives(x) },
-		func() { s.Stragglers = stragglers.Summarise(x) },
+		func() {
+			if options.IsOneTrace {
+				s.Stragglers = stragglers.SummariseAlone(x)
+			} else {
+				s.Stragglers = stragglers.Summarise(x)
+			}
+		},
 	)
 	s.GPU, s.Collectives, s.Arithmetic = whole().gpu.Name, s.Stragglers.Comm, whole().arithmetic()
 	for _, phase := range slices.Sorted(maps.Keys(byPhase)) {

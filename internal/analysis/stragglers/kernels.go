@@ -5,6 +5,7 @@ import (
 	"unique"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
 	"github.com/kinetrace/kinetrace/internal/model/index"
@@ -16,8 +17,8 @@ type kernelCounter struct {
 	parts []index.Step
 	// ids has, by name id and use, a position in Kernels plus one.
 	ids    [][Filling + 1]int32
-	slots  map[uint64]int // by list and kernel
-	latest []slot         // by kernel, which spares most calls the map
+	slots  list.Tally[uint64, int] // by list and kernel
+	latest []slot                  // by kernel, which spares most calls the map
 	hashes map[event.Value]uint32
 }
 
@@ -25,7 +26,7 @@ type kernelCounter struct {
 type slot struct{ list, at int }
 
 func countKernels(x *index.Index, s *Summary, parts []index.Step) {
-	k := kernelCounter{Summary: s, parts: parts, ids: make([][Filling + 1]int32, x.Trace.NameCount()), slots: map[uint64]int{}, hashes: map[event.Value]uint32{}}
+	k := kernelCounter{Summary: s, parts: parts, ids: make([][Filling + 1]int32, x.Trace.NameCount()), hashes: map[event.Value]uint32{}}
 	k.addWork(x)
 	for id := range comm.OnHost(x) {
 		n := x.Nodes[id]
@@ -76,8 +77,8 @@ func sizeOf(x *index.Index, e event.Event, op index.NodeID) event.Value {
 func (k *kernelCounter) add(e event.Event, use Use, step index.StepID, when interval.Interval, sizes uint32) {
 	known := &k.ids[e.NameID()][use]
 	if *known == 0 {
-		k.Kernels = append(k.Kernels, Kernel{unique.Make(e.Name()).Value(), use})
-		*known, k.latest = int32(len(k.Kernels)), append(k.latest, slot{list: -1})
+		k.Kernels = list.Append(k.Kernels, Kernel{unique.Make(e.Name()).Value(), use})
+		*known, k.latest = int32(len(k.Kernels)), list.Append(k.latest, slot{list: -1})
 	}
 	call := KernelUse{Kernel: *known - 1, Calls: 1, Time: when.Length(), Sizes: sizes}
 	uses := &k.Outside
@@ -94,11 +95,8 @@ func (k *kernelCounter) add(e event.Event, use Use, step index.StepID, when inte
 func (k *kernelCounter) count(uses *[]KernelUse, list int, call KernelUse) {
 	latest := &k.latest[call.Kernel]
 	if latest.list != list {
-		key := uint64(list)<<32 | uint64(call.Kernel)
-		at, seen := k.slots[key]
-		if !seen {
-			at = len(*uses)
-			k.slots[key] = at
+		at := *k.slots.RowBy(int(call.Kernel), uint64(list)<<32|uint64(call.Kernel), len(*uses))
+		if at == len(*uses) {
 			*uses = append(*uses, KernelUse{Kernel: call.Kernel})
 		}
 		*latest = slot{list, at}

@@ -35,9 +35,43 @@ func (s rankStep) own() int64 {
 type rank struct {
 	id     int
 	traces []pertrace.Result[Summary]
-	all    map[stepKey]rankStep // but partial ones
-	keys   []stepKey            // of all
-	steps  []rankStep           // those that are compared
+	all    []keyedStep // but partial ones, in order of key
+	steps  []rankStep  // those that are compared
+}
+
+type keyedStep struct {
+	key stepKey
+	rankStep
+}
+
+func compareKeys(a, b stepKey) int {
+	return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.number, b.number))
+}
+
+// find returns the step with a key, which is likely to be near a position in all.
+func (r *rank) find(key stepKey, near int) (_ rankStep, found bool) {
+	at := list.SearchNear(len(r.all), near, func(i int) bool { return compareKeys(r.all[i].key, key) >= 0 })
+	if at == len(r.all) || r.all[at].key != key {
+		return rankStep{}, false
+	}
+	return r.all[at].rankStep, true
+}
+
+func (r *rank) lacks(key stepKey, near int) bool {
+	_, found := r.find(key, near)
+	return !found
+}
+
+// numberRounds sets the rounds of steps that are in time order, and sorts them.
+func numberRounds(steps []keyedStep) {
+	byKey := func(a, b *keyedStep) int { return compareKeys(a.key, b.key) }
+	list.SortRuns(steps, byKey)
+	for i := 1; i < len(steps); i++ {
+		if before := steps[i-1].key; steps[i].key.number == before.number {
+			steps[i].key.round = before.round + 1
+		}
+	}
+	list.SortRuns(steps, byKey)
 }
 
 func gatherRanks(traces []pertrace.Result[Summary]) (ranks []*rank) {
@@ -45,25 +79,25 @@ func gatherRanks(traces []pertrace.Result[Summary]) (ranks []*rank) {
 	for _, t := range pertrace.WithSteps(traces, func(s Summary) index.StepSource { return s.Source }) {
 		counted[t.Meta] = true
 	}
-	var rounds map[int]int // by step number
 	for i := range traces {
 		c := &traces[i]
 		if i == 0 || traces[i-1].Rank != c.Rank {
-			ranks = append(ranks, &rank{id: c.Rank, all: make(map[stepKey]rankStep, len(c.Value.Steps))})
-			rounds = make(map[int]int, len(c.Value.Steps))
+			ranks = append(ranks, &rank{id: c.Rank})
 		}
 		r := ranks[len(ranks)-1]
 		r.traces = traces[i-len(r.traces) : i+1]
 		if !counted[c.Meta] {
 			continue
 		}
+		r.all = list.Grow(r.all, len(c.Value.Steps))
 		for s := range c.Value.Steps {
 			if step := &c.Value.Steps[s]; !step.Partial {
-				key := stepKey{rounds[step.Number], step.Number}
-				r.all[key], r.keys = rankStep{step, &c.Value}, list.Append(r.keys, key)
-				rounds[step.Number]++
+				r.all = append(r.all, keyedStep{stepKey{number: step.Number}, rankStep{step, &c.Value}})
 			}
 		}
+	}
+	for _, r := range ranks {
+		numberRounds(r.all)
 	}
 	return ranks
 }
@@ -77,15 +111,14 @@ func chooseSteps(ranks []*rank, wanted []int) (numbers []int, leftOut bool) {
 	if len(ranks) == 0 {
 		return nil, false
 	}
-	keys := ranks[0].wantedKeys(wanted)
-	list.SortRuns(keys, func(a, b *stepKey) int { return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.number, b.number)) })
-	for _, key := range keys {
-		if slices.ContainsFunc(ranks[1:], func(r *rank) bool { return r.all[key].Step == nil }) {
+	for i, key := range ranks[0].wantedKeys(wanted) {
+		if slices.ContainsFunc(ranks[1:], func(r *rank) bool { return r.lacks(key, i) }) {
 			continue
 		}
 		numbers = list.Append(numbers, key.number)
 		for _, r := range ranks {
-			r.steps = list.Append(r.steps, r.all[key])
+			step, _ := r.find(key, i)
+			r.steps = list.Append(r.steps, step)
 		}
 	}
 	return numbers, slices.ContainsFunc(ranks, func(r *rank) bool { return len(r.wantedKeys(wanted)) > len(numbers) })
@@ -93,10 +126,13 @@ func chooseSteps(ranks []*rank, wanted []int) (numbers []int, leftOut bool) {
 
 // wantedKeys returns the keys of the wanted steps, or of all.
 func (r *rank) wantedKeys(wanted []int) []stepKey {
-	return slices.DeleteFunc(slices.Clone(r.keys), func(key stepKey) bool {
-		_, isWanted := slices.BinarySearch(wanted, key.number)
-		return !isWanted && len(wanted) > 0
-	})
+	keys := make([]stepKey, 0, len(r.all))
+	for _, s := range r.all {
+		if _, isWanted := slices.BinarySearch(wanted, s.key.number); isWanted || len(wanted) == 0 {
+			keys = append(keys, s.key)
+		}
+	}
+	return keys
 }
 
 // countSteps returns how many ranks have each of the wanted steps, or of all.
@@ -120,7 +156,7 @@ func withoutShortRanks(ranks []*rank, wanted []int) (rest []*rank, short []int) 
 	maps.DeleteFunc(usual, func(_ stepKey, count int) bool { return 2*count <= len(ranks) })
 	keys := slices.Collect(maps.Keys(usual))
 	for _, r := range ranks {
-		if slices.ContainsFunc(keys, func(key stepKey) bool { return r.all[key].Step == nil }) {
+		if slices.ContainsFunc(keys, func(key stepKey) bool { return r.lacks(key, 0) }) {
 			short = append(short, r.id)
 		} else {
 			rest = append(rest, r)

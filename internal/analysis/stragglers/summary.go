@@ -81,6 +81,16 @@ func Summarise(x *index.Index) Summary {
 	return s
 }
 
+// SummariseAlone is Summarise for the only trace of a job. It leaves out all that serves
+// to compare ranks, so the Result has no kernels, and its accounts have only their Window.
+func SummariseAlone(x *index.Index) Summary {
+	s := Summary{Comm: comm.Summarise(x), Pipeline: pipeline.Summarise(x), HasGPU: len(x.Devices) > 0, Source: x.StepSource, Steps: blankSteps(x.Steps)}
+	for i := range s.Steps {
+		s.Steps[i].Window = x.Steps[i].Window.Length()
+	}
+	return s
+}
+
 func blankSteps(steps []index.Step) []Step {
 	blank := make([]Step, len(steps))
 	for i := range steps {

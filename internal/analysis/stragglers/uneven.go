@@ -58,7 +58,7 @@ type lateTurn struct {
 // canBeUneven reports whether there is evidence enough. A stage's only rank has no
 // peers, but can still be compared with its own other steps.
 func (r *Result) canBeUneven(ranks []*rank) bool {
-	return r.Doubt == "" || len(r.Stages) == len(ranks) && len(ranks) == r.Comm.WorldSize && len(r.Steps) >= minSteps
+	return r.Doubt == "" || len(ranks) > 1 && len(r.Stages) == len(ranks) && len(ranks) == r.Comm.WorldSize && len(r.Steps) >= minSteps
 }
 
 func (r *Result) findUneven(ranks []*rank, groups []*peerGroup, job *replay.Job) *Uneven {
