@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/kinetrace/kinetrace/internal/base/list"
+	"github.com/kinetrace/kinetrace/internal/base/relay"
 )
 
 // An assembler makes the pages of a Trace from those of an importer, which have any
@@ -17,6 +17,7 @@ type assembler struct {
 	kinds    [][]Kinds // of each page's blocks
 	turns    chan struct{}
 	running  sync.WaitGroup
+	panicked relay.Panic
 
 	mu    sync.Mutex
 	spare []*delivery
@@ -49,6 +50,9 @@ func (a *assembler) add(from *Page) {
 	t.pageBytes += int64(count*rowSize + len(from.Cells))
 	d := a.take()
 	rows, cells := d.Rows[:0], d.Cells[:0]
+	if rows == nil { // the next page will be much like this one, and growing by steps takes twice the memory
+		rows, cells = make([]Row, 0, count+count/4), make([]byte, 0, cap(from.Cells))
+	}
 	d.Page, from.Rows, from.Cells = *from, rows, cells
 	d.uncopied.Store(int64(count))
 	for first := 0; first < count; {
@@ -81,7 +85,7 @@ func (a *assembler) startPage() {
 	select {
 	case a.turns <- struct{}{}:
 		a.running.Go(func() {
-			a.fill(p, kinds, rows, stretches)
+			a.panicked.Catch(func() { a.fill(p, kinds, rows, stretches) })
 			<-a.turns
 		})
 	default:
@@ -94,7 +98,7 @@ func (a *assembler) fill(p *Page, kinds []Kinds, rows int, stretches []stretch) 
 	for _, s := range stretches {
 		cells += len(s.cellsOf(s.first, s.end))
 	}
-	p.Rows, p.Cells = list.Make[Row](rows)[:0], list.Make[byte](cells)[:0]
+	p.Rows, p.Cells = make([]Row, 0, rows), make([]byte, 0, cells)
 	for _, s := range stretches {
 		for i, r := range s.Rows[s.first:s.end] {
 			kinds[uint(len(p.Rows)+i)/blockRows] |= 1 << (s.entries.shapes[r.Shape].kind & 31)
@@ -114,6 +118,7 @@ func (a *assembler) finish() {
 		a.startPage()
 	}
 	a.running.Wait()
+	a.panicked.Resume()
 	for _, kinds := range a.kinds {
 		a.trace.blocks = append(a.trace.blocks, kinds...)
 	}

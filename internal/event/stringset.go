@@ -57,7 +57,7 @@ func keep[T string | []byte](s *stringSet, text T) string {
 
 func (s *stringSet) grow() {
 	old := s.slots
-	s.slots = list.Make[uint64](max(256, 2*len(old)))
+	s.slots = make([]uint64, max(256, 2*len(old)))
 	mask := uint64(len(s.slots) - 1)
 	for _, slot := range old {
 		if slot == 0 {

@@ -3,6 +3,8 @@ package event
 import (
 	"slices"
 	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/base/relay"
 )
 
 // Together runs independent tasks, in order and on as many cores as the trace
@@ -42,6 +44,7 @@ type taskGroup struct {
 	count, started int
 	workers        int
 	done           chan struct{}
+	panicked       relay.Panic
 }
 
 func (p *corePool) run(g *taskGroup) {
@@ -53,6 +56,7 @@ func (p *corePool) run(g *taskGroup) {
 	p.mutex.Unlock()
 	p.work(g, first)
 	<-g.done
+	g.panicked.Resume()
 }
 
 // take returns the next task of an open group.
@@ -77,7 +81,7 @@ func (p *corePool) lendIdleCores() {
 // last worker to finish leaves its core to the group's caller.
 func (p *corePool) work(g *taskGroup, task int) {
 	for {
-		g.task(task)
+		g.panicked.Catch(func() { g.task(task) })
 		p.mutex.Lock()
 		if g.started == g.count {
 			break

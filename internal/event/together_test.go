@@ -1,6 +1,8 @@
 package event
 
 import (
+	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -49,4 +51,18 @@ func TestAnIdleCoreJoinsANestedGroup(t *testing.T) {
 		},
 		func() { <-nested },
 	)
+}
+
+func TestAPanicOnAnotherCoreReachesTheCaller(t *testing.T) {
+	trace := &Trace{cores: corePool{count: 2}}
+	defer func() {
+		if cause := fmt.Sprint(recover()); !strings.HasPrefix(cause, "a bug") || trace.cores.lent != 0 {
+			t.Errorf("got %q, with %d cores still lent", cause, trace.cores.lent)
+		}
+	}()
+	started := make(chan struct{})
+	trace.Together(func() { <-started }, func() {
+		close(started)
+		panic("a bug")
+	})
 }

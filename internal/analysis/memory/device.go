@@ -49,7 +49,7 @@ func (h *history) pair() {
 		bytes   int64
 	}
 	var live list.Tally[identity, []int32]
-	h.partner = list.Make[int32](len(h.changes))
+	h.partner = make([]int32, len(h.changes))
 	for i := range int32(len(h.changes)) {
 		c := &h.changes[i]
 		key := identity{address: c.address}

@@ -194,7 +194,7 @@ func findEvents(x *index.Index, owner owners, within scope) (allocations list.Ta
 }
 
 func readChanges(x *index.Index, positions []int32) []change {
-	changes := list.Make[change](len(positions))
+	changes := make([]change, len(positions))
 	x.Trace.EachRun(len(positions), func(first, end int) {
 		for i := first; i < end; i++ {
 			changes[i] = changeOf(x, x.Trace.At(int(positions[i])))

@@ -27,7 +27,7 @@ type launchedWork struct {
 func newOpTotals(o *operators) *opTotals {
 	t := &opTotals{operators: o, replayed: map[index.OpCall]int64{}, timed: make([]launchedWork, 0, len(o.x.Work))}
 	if len(o.x.Work) > 0 {
-		t.times = list.Make[int64](len(o.x.Nodes))
+		t.times = make([]int64, len(o.x.Nodes))
 	}
 	return t
 }

@@ -3,7 +3,6 @@ package roofline
 import (
 	"sync"
 
-	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
@@ -44,7 +43,7 @@ type costKey struct {
 func newResolver(x *index.Index, overrides Overrides) *resolver {
 	r := &resolver{
 		x: x, overrides: overrides, models: make([]lookup, x.Trace.NameCount()), costs: map[costKey]*costed{},
-		candidates: list.Make[index.NodeID](len(x.Nodes)),
+		candidates: make([]index.NodeID, len(x.Nodes)),
 	}
 	for i := range x.Nodes {
 		id := index.NodeID(i)

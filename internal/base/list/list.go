@@ -4,20 +4,13 @@ package list
 
 import "sort"
 
-// Make is make, for a slice that may be large and will be filled.
-func Make[T any](length int) []T {
-	items := make([]T, length)
-	preferHugePages(items)
-	return items
-}
-
 // Grow is slices.Grow, but at least doubles. Go adds only a quarter to a long
 // slice, and so allocates five times its final size on the way.
 func Grow[S ~[]T, T any](items S, n int) S {
 	if n <= cap(items)-len(items) {
 		return items
 	}
-	return append(S(Make[T](max(len(items)+n, 2*cap(items)))[:0]), items...)
+	return append(make(S, 0, max(len(items)+n, 2*cap(items))), items...)
 }
 
 // Append is append, with the growth of Grow.

@@ -81,7 +81,7 @@ func (t *Tally[K, Row]) lookUp(key K, blank Row) int {
 
 func (t *Tally[K, Row]) growSlots() {
 	old := t.slots
-	t.slots = Make[slot](max(8, 2*len(old)))
+	t.slots = make([]slot, max(8, 2*len(old)))
 	mask := uint32(len(t.slots) - 1)
 	for _, s := range old {
 		if s.place == 0 {

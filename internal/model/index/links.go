@@ -80,7 +80,7 @@ func NewLinks(t *event.Trace) *Links {
 	l := &Links{Trace: t}
 	l.byOp = sync.OnceValue(l.callsByOp)
 	t.Together(l.gatherCalls, func() {
-		l.Work = list.Make[Link](t.Meta().DeviceWork)[:0]
+		l.Work = make([]Link, 0, t.Meta().DeviceWork)
 		for position := range t.EventsOf(event.DeviceWork) {
 			l.Work = append(l.Work, Link{Event: int32(position)})
 		}
@@ -98,7 +98,7 @@ func NewLinks(t *event.Trace) *Links {
 
 func (l *Links) gatherCalls() {
 	t := l.Trace
-	l.calls = list.Make[call](t.Meta().APICalls)[:0]
+	l.calls = make([]call, 0, t.Meta().APICalls)
 	processes, lastLane := map[event.ID]bool{}, list.NoID
 	for position, e := range t.EventsOf(event.APICalls) {
 		if !t.HasTime(e) {

@@ -93,7 +93,7 @@ func (x *Index) layOutThreads(counts [][]laneNodes) {
 			thread.layers[layer].end = total
 		}
 	}
-	x.Nodes = list.Make[Node](int(total))
+	x.Nodes = make([]Node, int(total))
 }
 
 func outerFirst(a, b *Node) int {

@@ -91,7 +91,7 @@ func byName[T any](x *Index, of func(name string) T) func(NodeID) T {
 
 // markedSteps makes steps of the main thread's outermost markers.
 func (x *Index) markedSteps(source StepSource, markers []NodeID) []Step {
-	steps := list.Make[Step](len(markers))[:0]
+	steps := make([]Step, 0, len(markers))
 	for _, id := range markers {
 		n := &x.Nodes[id]
 		if n.Thread != x.MainThread || len(steps) > 0 && n.Start < steps[len(steps)-1].Marked.End {

@@ -59,7 +59,7 @@ func (x *Index) buildCalls() {
 	for i := range x.calls {
 		first, last = min(first, x.calls[i].event), max(last, x.calls[i].event)
 	}
-	nodes := list.Make[NodeID](int(last-first) + 1) // by position in the trace
+	nodes := make([]NodeID, int(last-first)+1) // by position in the trace
 	x.Trace.Each(len(x.Threads), func(thread int) {
 		for id, end := x.Range(ThreadID(thread), Ops); id < end; id++ {
 			if n := &x.Nodes[id]; n.Kind.IsAPICall() {
@@ -86,7 +86,7 @@ func (x *Index) Owner(id NodeID) NodeID {
 }
 
 func (x *Index) buildWork(classes *classifier) {
-	x.Work = list.Make[Work](len(x.Links.Work))
+	x.Work = make([]Work, len(x.Links.Work))
 	ops := opFinder{x, sync.OnceValue(x.opsByExternalID)}
 	var untimed atomic.Int64
 	x.Trace.EachRun(len(x.Work), func(first, end int) {

@@ -23,7 +23,6 @@ import (
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
-	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/stats"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
@@ -158,8 +157,8 @@ func (b *builder) reserve(calls int) {
 		points, edges = points+t.mostPoints(), edges+t.mostPoints()+len(t.waits)
 	}
 	spare := 2*len(b.runs) + len(b.threads) + len(b.x.Work)/8 // for the ends of chains, staging, and edges between streams
-	b.points = append(list.Make[point](len(b.points) + points + spare)[:0], b.points...)
-	b.edges = append(list.Make[edge](len(b.edges) + edges + spare)[:0], b.edges...)
+	b.points = append(make([]point, 0, len(b.points)+points+spare), b.points...)
+	b.edges = append(make([]edge, 0, len(b.edges)+edges+spare), b.edges...)
 	b.isSource = slices.Grow(b.isSource, points+spare)
 }
 

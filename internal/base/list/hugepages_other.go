@@ -1,5 +1,0 @@
-//go:build !linux
-
-package list
-
-func preferHugePages[T any]([]T) {}
