@@ -55,21 +55,19 @@ type ViewedTrace struct {
 	parts map[int]*comm.Part // by position in its comm.Summary.Calls
 }
 
-// View returns the viewing of a job's traces. With its diagnosis, their clocks
-// are corrected, and their collectives and messages matched.
-func View[T any](j *Job, traces []pertrace.Result[T], options diagnosis.Options, found *diagnosis.Result) *Viewing {
+// View returns the viewing of a job's traces. Their clocks are corrected, and their
+// collectives and messages linked, by the result of matching those that are given.
+func View[T, U any](j *Job, traces []pertrace.Result[T], options diagnosis.Options, given []pertrace.Result[U], matched *comm.Result) *Viewing {
 	v := &Viewing{job: j, options: options}
 	positions := map[string]int{}
 	for i, t := range traces {
 		positions[t.Meta.Path] = i
 		v.Traces = append(v.Traces, ViewedTrace{Rank: t.Rank, Meta: t.Meta, Offset: t.Meta.BaseTime() + t.Meta.Start, Rate: 1, parts: map[int]*comm.Part{}})
 	}
-	if found != nil {
-		for _, t := range found.Paths {
-			v.matched = append(v.matched, positions[t.Meta.Path])
-		}
-		v.align(found.Stragglers.Comm)
+	for _, t := range given {
+		v.matched = append(v.matched, positions[t.Meta.Path])
 	}
+	v.align(matched)
 	origin := slices.MinFunc(v.Traces, func(a, b ViewedTrace) int { return cmp.Compare(a.Offset, b.Offset) }).Offset
 	for i := range v.Traces {
 		t := &v.Traces[i]

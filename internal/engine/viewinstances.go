@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/breakdown"
+	"github.com/kinetrace/kinetrace/internal/analysis/diff"
 	"github.com/kinetrace/kinetrace/internal/analysis/kernels"
 	"github.com/kinetrace/kinetrace/internal/analysis/ops"
 	"github.com/kinetrace/kinetrace/internal/analysis/roofline"
@@ -26,14 +28,20 @@ type Instances func(*Timeline) timeline.Filter
 // lastMatches spares each pan and zoom the search.
 type lastMatches struct {
 	mu      sync.Mutex
-	key     string
+	key     matchKey
 	matches *timeline.Matches
 }
 
-func (l *lastMatches) get(key string, find func() (*timeline.Matches, error)) (*timeline.Matches, error) {
+// A matchKey is a text to search for, or the key of some instances in a viewing: a file can be in both a run and its base.
+type matchKey struct {
+	text    string
+	viewing *Viewing
+}
+
+func (l *lastMatches) get(key matchKey, find func() (*timeline.Matches, error)) (*timeline.Matches, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.key != key {
+	if l.matches == nil || l.key != key {
 		matches, err := find()
 		if err != nil {
 			return nil, UsageError{err}
@@ -44,36 +52,47 @@ func (l *lastMatches) get(key string, find func() (*timeline.Matches, error)) (*
 }
 
 // Search finds events by name, as timeline.Layout.Search does, in the whole trace.
-func (t *Timeline) Search(text string) (*timeline.Matches, error) {
-	return t.lastMatches.get("text "+text, func() (*timeline.Matches, error) { return t.Layout.Search(text) })
+func (t *Timeline) Search(text string, drawnAs func(name string) string) (*timeline.Matches, error) {
+	return t.lastMatches.get(matchKey{text: text}, func() (*timeline.Matches, error) { return t.Layout.Search(text, drawnAs) })
 }
 
 // Instances finds those in the chosen steps. The same key must come with the same instances.
 func (t *Timeline) Instances(key string, instances Instances) (*timeline.Matches, error) {
-	return t.lastMatches.get("key "+key, func() (*timeline.Matches, error) {
-		x, f := t.x, instances(t)
-		chosen, work, node := x.ChooseSteps(t.options.Steps), f.Work, f.Node
-		if chosen.IsAll() {
-			return t.Find(f), nil
+	return t.lastMatches.get(matchKey{key, t.viewing}, func() (*timeline.Matches, error) {
+		f := instances(t)
+		if chosen := t.x.ChooseSteps(t.options.Steps); !chosen.IsAll() {
+			f = t.inSteps(f, chosen.Has)
 		}
-		if work != nil {
-			f.Work = func(id index.WorkID) bool { return chosen.Has(x.Work[id].Step) && work(id) }
-		}
-		if node != nil {
-			f.Node = func(id index.NodeID) bool { return chosen.Has(x.StepAt(x.Nodes[id].Start)) && node(id) }
-		}
-		return t.Find(f.Within(t.chosenWindows())), nil
+		return t.Find(f), nil
 	})
 }
 
-// chosenWindows returns those of the chosen steps, or none if the whole trace is wanted.
-func (t *Timeline) chosenWindows() (windows interval.Set) {
-	if chosen := t.x.ChooseSteps(t.options.Steps); !chosen.IsAll() {
-		for _, step := range chosen.Chosen(t.x.Steps) {
-			windows = windows.Append(step.Window)
+// InPhase are those of some instances that lie in the steps of a phase.
+func InPhase(phase event.BatchPhase, instances Instances) Instances {
+	return func(t *Timeline) timeline.Filter {
+		return t.inSteps(instances(t), func(id index.StepID) bool { return id != index.NoStep && t.x.Steps[id].Batch.Phase == phase })
+	}
+}
+
+// inSteps narrows a filter to some steps.
+func (t *Timeline) inSteps(f timeline.Filter, has func(index.StepID) bool) timeline.Filter {
+	x := t.x
+	if picks := f.Work; picks != nil {
+		f.Work = func(id index.WorkID) bool { return has(x.Work[id].Step) && picks(id) }
+	}
+	if picks := f.Node; picks != nil {
+		f.Node = func(id index.NodeID) bool { return has(x.StepAt(x.Nodes[id].Start)) && picks(id) }
+	}
+	if picks := f.Other; picks != nil {
+		f.Other = func(position int, e event.Event) bool { return has(x.StepAt(e.Start())) && picks(position, e) }
+	}
+	var windows interval.Set
+	for id := range index.StepID(len(x.Steps)) {
+		if has(id) {
+			windows = windows.Append(x.Steps[id].Window)
 		}
 	}
-	return windows
+	return f.Within(windows)
 }
 
 // EventsNamed are the events of any sort with one of some names.
@@ -180,9 +199,11 @@ func Sequence(names []string) Instances {
 	return func(t *Timeline) timeline.Filter { return workAmong(kernels.Repeats(t.x, t.options.Steps, names)) }
 }
 
-// ReplayedRuns are the kernels that graphs replay back to back with these names.
-func ReplayedRuns(names []string) Instances {
-	return func(t *Timeline) timeline.Filter { return t.ReplayedRuns(names) }
+// Layer is the replayed kernels in one of a job's repeating patterns.
+func Layer(layers []kernels.Sequence, wanted int) Instances {
+	return func(t *Timeline) timeline.Filter {
+		return workAmong(kernels.LayerWork(t.x, t.options.Steps, layers, wanted))
+	}
 }
 
 // Charged is what the ops command charges to a row.
@@ -197,16 +218,11 @@ func Charged(view ops.View, key ops.Key) Instances {
 func Modelled(test func(*roofline.Model) bool) Instances {
 	return func(t *Timeline) timeline.Filter {
 		a := t.roofline()
-		if a.OnCPU {
-			var names []string
-			for i := range a.Shapes {
-				if test(&a.Shapes[i].Model) && !slices.Contains(names, a.Shapes[i].Op) {
-					names = append(names, a.Shapes[i].Op)
-				}
-			}
-			return EventsNamed(names...)(t)
+		passes := func(s *roofline.Shape) bool { return s != nil && test(&s.Model) }
+		return timeline.Filter{
+			Work: func(id index.WorkID) bool { return passes(a.Of(id)) },
+			Node: func(id index.NodeID) bool { shape, _ := a.OfOp(id); return passes(shape) },
 		}
-		return timeline.Filter{Work: func(id index.WorkID) bool { return a.Of(id) != nil && test(&a.Of(id).Model) }}
 	}
 }
 
@@ -223,12 +239,11 @@ func Transfers() Instances {
 func Unmodelled(test func(roofline.Unmodelled) bool) Instances {
 	return func(t *Timeline) timeline.Filter {
 		a := t.roofline()
-		if a.OnCPU {
-			return timeline.Named(t.x, func(op string) bool {
-				return slices.ContainsFunc(a.Unmodelled, func(u roofline.Unmodelled) bool { return u.Name == op && test(u) })
-			})
+		passes := func(u *roofline.Unmodelled) bool { return u != nil && test(*u) }
+		return timeline.Filter{
+			Work: func(id index.WorkID) bool { return passes(a.UnmodelledOf(id)) },
+			Node: func(id index.NodeID) bool { _, gap := a.OfOp(id); return passes(gap) },
 		}
-		return timeline.Filter{Work: func(id index.WorkID) bool { return a.UnmodelledOf(id) != nil && test(*a.UnmodelledOf(id)) }}
 	}
 }
 
@@ -276,6 +291,28 @@ func Calls(test func(*comm.Part, *comm.Group) bool) Instances {
 			}
 		}
 		return timeline.Filter{Work: func(id index.WorkID) bool { return work[id] }, Node: func(id index.NodeID) bool { return nodes[id] }}
+	}
+}
+
+// CallsHoldingUp are those of Calls whose exposed time delayed an op or kernel, or nothing for "".
+func CallsHoldingUp(name string, test func(*comm.Part, *comm.Group) bool) Instances {
+	return func(t *Timeline) timeline.Filter {
+		e := comm.MeasureExposures(t.x, t.options.Steps)
+		return Calls(func(p *comm.Part, g *comm.Group) bool {
+			_, call := p.Position()
+			waiter := e.Waiters[e.Calls[call].Waiter]
+			return e.Calls[call].Time > 0 && cmp.Or(waiter.Op, waiter.Kernel) == name && test(p, g)
+		})(t)
+	}
+}
+
+// Compared is what diff counts in the rows that pass a test.
+func Compared(test func(diff.Key) bool) Instances {
+	return func(t *Timeline) timeline.Filter {
+		found := diff.InstancesOf(t.x, test)
+		f := Stretches(timeline.Idle, func(timeline.Label) bool { return true })(t).Within(found.Times)
+		f.Work, f.Node = workAmong(found.Work).Work, func(id index.NodeID) bool { return found.Calls[id] }
+		return f
 	}
 }
 

@@ -78,6 +78,9 @@ func (t *Timeline) Describe(p timeline.Place, limit int) timeline.Details {
 	}
 	if work != index.NoWork {
 		d.Note("Roofline", describeShape(t.roofline().Of(work)))
+	} else if node := t.Node(p); node != index.NoNode && len(t.x.Work) == 0 && !t.roofline().OnlyLaunches {
+		shape, _ := t.roofline().OfOp(node)
+		d.Note("Roofline", describeShape(shape))
 	}
 	if part := t.partAt(p); part != nil {
 		d.Note("Communication", describePart(part))
@@ -102,7 +105,10 @@ func describeShape(s *roofline.Shape) string {
 		_, bound := s.Ideal()
 		parts = append(parts, fmt.Sprintf("%s of the %s roofline", table.FormatPercent(100*efficiency), bound))
 	}
-	return strings.Join(parts, " · ") + " · " + table.Plural(s.Calls, "call")
+	if s.Calls > 1 {
+		parts = append(parts, "averaged over "+table.Plural(s.Calls, "call"))
+	}
+	return strings.Join(parts, " · ")
 }
 
 func describePart(part *comm.Part) string {
@@ -210,4 +216,15 @@ func (t *Timeline) Links(p timeline.Place) (keys []string) {
 }
 
 // Gaps returns the longest idle gaps in the steps that were chosen.
-func (t *Timeline) Gaps(limit int) []timeline.Gap { return t.Layout.Gaps(limit, t.chosenWindows()) }
+func (t *Timeline) Gaps(limit int) []timeline.Gap {
+	var windows interval.Set
+	if chosen := t.x.ChooseSteps(t.options.Steps); !chosen.IsAll() {
+		for _, step := range chosen.Chosen(t.x.Steps) {
+			windows = windows.Append(step.Window)
+		}
+		if len(windows) == 0 {
+			return nil
+		}
+	}
+	return t.Layout.Gaps(limit, windows)
+}

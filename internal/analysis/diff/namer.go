@@ -119,6 +119,24 @@ func (n *namer) collective(start int64, onHost bool) string {
 	return string(comm.Other)
 }
 
+// ofSegment returns the row of a time in which no device worked. In a trace without
+// devices, ops get their self time, and it also returns the op or the collective.
+func (n *namer) ofSegment(s depgraph.Segment) (r row, call index.NodeID) {
+	switch {
+	case len(n.x.Devices) > 0 && s.Work == index.NoWork:
+		return row{Key: n.ofHostTime(Idle, s)}, index.NoNode
+	case len(n.x.Devices) > 0: // the delayed kernel is not named, since its name differs between vendors
+		return row{Key: Key{Kind: Idle, Cause: string(s.Cause), Name: string(s.Cause)}}, index.NoNode
+	case s.Cause == depgraph.InCollective:
+		return row{Key: Key{Kind: Communication, Name: n.collective(n.x.Nodes[s.Node].Start, true)}}, s.Node
+	case s.Cause == depgraph.InOp && n.x.Owner(s.Op) != index.NoNode:
+		r, call = n.ofOp(n.x, n.x.Owner(s.Op))
+		r.Kind = Compute
+		return r, call
+	}
+	return row{Key: n.ofHostTime(Host, s)}, index.NoNode
+}
+
 func (n *namer) ofHostTime(kind Kind, a depgraph.Segment) Key {
 	var name string
 	switch {

@@ -116,12 +116,15 @@ func (c *summariser) addStep(step index.Step, b *profileBuilder) {
 		case s.IsWork(): // it began before the window
 			r, _ := c.ofWork(s.Work)
 			w.addTime(r.Key, s.Length())
-		case len(c.x.Devices) == 0:
-			c.addMainThread(w, s)
-		case s.Work == index.NoWork:
-			w.addTime(c.ofHostTime(Idle, s), s.Length())
-		default: // the delayed kernel is not named, since its name differs between vendors
-			w.addTime(Key{Kind: Idle, Cause: string(s.Cause), Name: string(s.Cause)}, s.Length())
+		default:
+			r, call := c.ofSegment(s)
+			if r.Kind == Idle || r.Kind == Host {
+				w.addTime(r.Key, s.Length())
+				continue
+			}
+			sum := w.row(r.Key)
+			c.countCall(sum, r, index.OpCall{In: c.x, Op: call})
+			sum.addTime(w, s.Length())
 		}
 	}
 }
@@ -155,23 +158,4 @@ func (c *summariser) countWork(w *window) (first index.WorkID, rows []*rowSum) {
 		rows = append(rows, sum)
 	}
 	return index.WorkID(start), rows
-}
-
-// addMainThread adds a segment of a trace without devices. Ops get their self time.
-func (c *summariser) addMainThread(w *window, s depgraph.Segment) {
-	var r row
-	call := s.Node
-	switch op := c.x.Owner(s.Op); {
-	case s.Cause == depgraph.InCollective:
-		r.Key = Key{Kind: Communication, Name: c.collective(c.x.Nodes[s.Node].Start, true)}
-	case s.Cause == depgraph.InOp && op != index.NoNode:
-		r, call = c.ofOp(c.x, op)
-		r.Kind = Compute
-	default:
-		w.addTime(c.ofHostTime(Host, s), s.Length())
-		return
-	}
-	sum := w.row(r.Key)
-	c.countCall(sum, r, index.OpCall{In: c.x, Op: call})
-	sum.addTime(w, s.Length())
 }

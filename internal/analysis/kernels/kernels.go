@@ -99,7 +99,7 @@ func Summarise(x *index.Index, steps []int) Summary {
 	x.Trace.Together(
 		func() { s.Kernels, s.Copies = sumByName(x, &chosen) },
 		func() { s.Sequences = findSequences(x, &chosen, work()) },
-		func() { s.Layers = findLayers(x, &chosen, work()) },
+		func() { s.Layers = findLayers(x, &chosen, work(), false) },
 	)
 	if len(x.Work) == 0 || index.HasLostEvents(x.Trace.Meta()) {
 		s.NoWork = index.WhyNoDeviceWork(x.Trace.Meta())

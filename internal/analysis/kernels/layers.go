@@ -3,6 +3,7 @@ package kernels
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/model/index"
@@ -21,7 +22,7 @@ func (s stretch) repeats() int { return (s.end - s.first) / s.length }
 
 // findLayers folds the replayed kernels that repeat end to end. It passes over
 // other work, since piecewise graphs leave each layer's attention eager.
-func findLayers(x *index.Index, chosen *index.StepChoice, work []index.WorkID) []Sequence {
+func findLayers(x *index.Index, chosen *index.StepChoice, work []index.WorkID, keepWork bool) []Sequence {
 	var runs []index.WorkID
 	for _, id := range work {
 		if id == index.NoWork || x.Work[id].Replayed && chosen.Has(x.Work[id].Step) && x.IsKernel(id) {
@@ -41,11 +42,37 @@ func findLayers(x *index.Index, chosen *index.StepChoice, work []index.WorkID) [
 			for n = 1; n < len(starts) && int(starts[n]-starts[n-1]) == p.length && !begins[[2]int{int(starts[n]), p.length}]; {
 				n++
 			}
-			layers = append(layers, measure(x, runs, pattern{length: p.length, starts: starts[:n]}))
+			layer := measure(x, runs, pattern{length: p.length, starts: starts[:n]})
+			if keepWork {
+				layer.work = runs[starts[0]:][:n*p.length]
+			}
+			layers = append(layers, layer)
 		}
 	}
 	layers = mergeLayers(layers)
 	return detached(layers[:min(len(layers), mostSequences)])
+}
+
+// LayerWork returns a trace's kernels in one of a job's layers. Several of those can have
+// the same names, so each of the trace's own goes to the like one that is nearest in time.
+func LayerWork(x *index.Index, steps []int, layers []Sequence, wanted int) (work []index.WorkID) {
+	chosen := x.ChooseSteps(steps)
+	for _, own := range findLayers(x, &chosen, byStream(x), true) {
+		nearest, least := -1, int64(math.MaxInt64)
+		for i := range layers {
+			if len(layers[i].Members) != len(own.Members) {
+				continue
+			}
+			apart := layers[i].Total/int64(layers[i].Repeats) - own.Total/int64(own.Repeats)
+			if _, same := layers[i].rotationOf(&own); same && max(apart, -apart) < least {
+				nearest, least = i, max(apart, -apart)
+			}
+		}
+		if nearest == wanted {
+			work = append(work, own.work...)
+		}
+	}
+	return work
 }
 
 // findPeriods returns the stretches whose names come at least fewestLayers times in a row.

@@ -21,6 +21,8 @@ type Sequence struct {
 	Repeats int
 	Total   int64 // of all its kernels
 	Gaps    int64 // between them
+
+	work []index.WorkID // only for LayerWork
 }
 
 // A Member is one position in a sequence.
@@ -246,13 +248,14 @@ func byMemberName(a, b Member) int { return cmp.Compare(a.Name, b.Name) }
 
 func (s *Sequence) clone() Sequence {
 	c := *s
-	c.Members = slices.Clone(s.Members)
+	c.Members, c.work = slices.Clone(s.Members), slices.Clip(s.work)
 	return c
 }
 
 // add takes in the repeats of another sequence, which starts at member rotation of this one.
 func (s *Sequence) add(other *Sequence, rotation int) {
 	s.Repeats, s.Total, s.Gaps = s.Repeats+other.Repeats, s.Total+other.Total, s.Gaps+other.Gaps
+	s.work = append(s.work, other.work...)
 	for i, m := range other.Members {
 		s.Members[(rotation+i)%len(s.Members)].add(m)
 	}

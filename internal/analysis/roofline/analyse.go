@@ -78,6 +78,8 @@ type Analysis struct {
 	Summary
 	shapeOfWork []int32 // one more than the position in Shapes
 	gapOfWork   []int32 // likewise in Unmodelled
+	// OnCPU, these do the same for the nodes.
+	shapeOfOp, gapOfOp []int32
 }
 
 // Of returns the shape of the op that a piece of work belongs to, with the
@@ -95,6 +97,16 @@ func (a *Analysis) UnmodelledOf(id index.WorkID) *Unmodelled {
 		return nil
 	}
 	return &a.Unmodelled[a.gapOfWork[id]-1]
+}
+
+// OfOp returns the row that counts a host op in a trace without device work: at most one is not nil.
+func (a *Analysis) OfOp(id index.NodeID) (shape *Shape, gap *Unmodelled) {
+	if a.OnCPU && a.shapeOfOp[id] > 0 {
+		shape = &a.Shapes[a.shapeOfOp[id]-1]
+	} else if a.OnCPU && a.gapOfOp[id] > 0 {
+		gap = &a.Unmodelled[a.gapOfOp[id]-1]
+	}
+	return shape, gap
 }
 
 // Summarise is Analyse for those who need only the totals.
@@ -350,17 +362,18 @@ func (b *builder) addShape(one *Shape, step index.StepID) int {
 
 // addUnmodelledWork returns what gapOfWork is to have.
 func (b *builder) addUnmodelledWork(key Unmodelled, events, time int64, step index.StepID) int32 {
-	b.addUnmodelled(key, events, time)
 	if step != index.NoStep {
 		b.Steps[step].Compute += time
 	}
-	return int32(b.unmodelled.Position(key, key)) + 1
+	return b.addUnmodelled(key, events, time)
 }
 
-func (b *builder) addUnmodelled(key Unmodelled, events, time int64) {
-	row := b.unmodelled.Row(key, key)
-	row.Events += events
-	row.Time += time
+// addUnmodelled returns one more than the position of the row.
+func (b *builder) addUnmodelled(key Unmodelled, events, time int64) int32 {
+	position := b.unmodelled.Position(key, key)
+	b.unmodelled.Rows[position].Events += events
+	b.unmodelled.Rows[position].Time += time
+	return int32(position) + 1
 }
 
 func (b *builder) addFused(kernel string, origin index.OpCall, time int64) {

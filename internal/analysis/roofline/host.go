@@ -32,6 +32,7 @@ func hadGPU(x *index.Index) bool {
 func (b *builder) addHostOps() {
 	x, r := b.x, newResolver(b.x, b.options.Overrides)
 	b.OnCPU, b.OnlyLaunches = true, ranOnGPU(x)
+	b.shapeOfOp, b.gapOfOp = make([]int32, len(x.Nodes)), make([]int32, len(x.Nodes))
 	if b.OnlyLaunches || hadGPU(x) {
 		b.MissingWork = index.WhyNoDeviceWork(x.Trace.Meta())
 	}
@@ -46,7 +47,7 @@ func (b *builder) addHostOps() {
 			c = nil // they are told by their kernels
 		}
 		if c != nil && c.gap == "" {
-			b.addShape(&Shape{Model: Model{Op: c.name, Family: c.family, Cost: c.Cost}, Calls: 1, Time: time}, step)
+			b.shapeOfOp[id] = 1 + int32(b.addShape(&Shape{Model: Model{Op: c.name, Family: c.family, Cost: c.Cost}, Calls: 1, Time: time}, step))
 			id = node.Next - 1
 			continue
 		} else if c != nil {
@@ -54,7 +55,7 @@ func (b *builder) addHostOps() {
 		}
 		if gap != NoFormula && gap != Unsupported {
 			// What runs inside lacks its arguments too, and is better known by this name.
-			b.addUnmodelled(Unmodelled{Name: x.Name(id), Gap: gap}, 1, time)
+			b.gapOfOp[id] = b.addUnmodelled(Unmodelled{Name: x.Name(id), Gap: gap}, 1, time)
 			id = node.Next - 1
 			continue
 		}
@@ -63,6 +64,6 @@ func (b *builder) addHostOps() {
 				time -= inner.Length()
 			}
 		}
-		b.addUnmodelled(Unmodelled{Name: x.Name(id), Gap: gap}, 1, time)
+		b.gapOfOp[id] = b.addUnmodelled(Unmodelled{Name: x.Name(id), Gap: gap}, 1, time)
 	}
 }

@@ -23,8 +23,8 @@ type Gap struct {
 	delayed index.WorkID // by that cause, or NoWork
 }
 
-// Gaps returns the longest idle gaps between a device's first work and its last,
-// as breakdown counts them, or within some windows if there are any.
+// Gaps returns the longest idle gaps within some windows or, without any, in the steps
+// and between a device's first work and its last.
 func (l *Layout) Gaps(limit int, windows interval.Set) (gaps []Gap) {
 	for _, lane := range l.Lanes {
 		if lane.Kind != Idle {
@@ -32,7 +32,10 @@ func (l *Layout) Gaps(limit int, windows interval.Set) (gaps []Gap) {
 		}
 		scope, row := windows, lane.Rows[0]
 		if len(scope) == 0 {
-			scope = interval.Set{l.x.Devices[slices.IndexFunc(l.x.Devices, func(d index.Device) bool { return d.ID == lane.device })].Span}
+			scope = interval.Set{l.Window()}
+			if l.x.StepSource == index.WholeTrace { // before and after its work, the program may not have been using the device
+				scope[0] = l.x.Devices[slices.IndexFunc(l.x.Devices, func(d index.Device) bool { return d.ID == lane.device })].Span
+			}
 		}
 		for _, window := range scope {
 			for i, end := row.Within(window); i < end; i++ {

@@ -67,7 +67,11 @@ func (l *Layout) otherLanes() (lanes []*Lane) {
 func (l *Layout) waitLanes() (lanes []*Lane) {
 	byLabel := map[string]*Lane{}
 	for id := range index.WorkID(len(l.x.Work)) {
-		if w := &l.x.Work[id]; !w.OnTimeline && l.x.Trace.HasTime(l.x.WorkEvent(id)) {
+		switch w := &l.x.Work[id]; {
+		case w.OnTimeline:
+		case !l.x.Trace.HasTime(l.x.WorkEvent(id)):
+			l.Untimed++
+		default:
 			label := fmt.Sprintf("%s stream %d waits", l.deviceLabel(w.Device), w.Stream)
 			if byLabel[label] == nil {
 				byLabel[label] = &Lane{Label: label, Kind: Others}

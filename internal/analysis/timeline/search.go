@@ -88,9 +88,9 @@ func Named(x *index.Index, test func(name string) bool) Filter {
 
 // Search finds the events whose names have a text in them, or match a /pattern/, in any case.
 //
-// Tables show a kernel's name with parts left out. So if a text is in no name,
-// and looks cut or like C++, it finds the names that have its words in order.
-func (l *Layout) Search(text string) (*Matches, error) {
+// A kernel's name is shown with parts left out. So if a text is in no name, and looks cut or
+// like C++, it finds the names that are drawn as it, or else those that have its words in order.
+func (l *Layout) Search(text string, drawnAs func(name string) string) (*Matches, error) {
 	pattern, isPattern := regexp.QuoteMeta(text), len(text) > 2 && text[0] == '/' && text[len(text)-1] == '/'
 	if isPattern {
 		pattern = text[1 : len(text)-1]
@@ -101,10 +101,13 @@ func (l *Layout) Search(text string) (*Matches, error) {
 	}
 	m := l.Find(Named(l.x, compiled.MatchString))
 	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' })
-	if m.Count == 0 && !isPattern && len(words) > 0 && strings.ContainsAny(text, "…<") {
-		m = l.Find(Named(l.x, regexp.MustCompile("(?i)"+strings.Join(words, ".*")).MatchString))
+	if m.Count > 0 || isPattern || len(words) == 0 || !strings.ContainsAny(text, "…<") {
+		return m, nil
 	}
-	return m, nil
+	if m = l.Find(Named(l.x, func(name string) bool { return strings.Contains(name, words[0]) && drawnAs(name) == text })); m.Count > 0 {
+		return m, nil
+	}
+	return l.Find(Named(l.x, regexp.MustCompile("(?i)"+strings.Join(words, ".*")).MatchString)), nil
 }
 
 // in returns the ascending positions of a row's matches. Nil matches have none.
@@ -149,35 +152,6 @@ func (m *Matches) Around(c Cursor) (before int, previous, next Place) {
 		next = slices.MinFunc(later, Cursor.compare).Place
 	}
 	return before, previous, next
-}
-
-// ReplayedRuns returns the filter for the runs of replayed kernels, on a stream and within a step, that have these names.
-func (l *Layout) ReplayedRuns(names []string) Filter {
-	x, picked := l.x, make([]bool, len(l.x.Work))
-	for _, device := range x.Devices {
-		streams := map[int64][]index.WorkID{}
-		for _, id := range device.Work {
-			if x.Work[id].Replayed && x.IsKernel(id) {
-				streams[x.Work[id].Stream] = append(streams[x.Work[id].Stream], id)
-			}
-		}
-		for _, work := range streams {
-			for len(names) > 0 && len(work) >= len(names) {
-				run := work[:len(names)]
-				if !slices.EqualFunc(run, names, func(id index.WorkID, name string) bool {
-					return x.Work[id].Step == x.Work[run[0]].Step && x.WorkEvent(id).Name() == name
-				}) {
-					work = work[1:]
-					continue
-				}
-				for _, id := range run {
-					picked[id] = true
-				}
-				work = work[len(run):]
-			}
-		}
-	}
-	return Filter{Work: func(id index.WorkID) bool { return picked[id] }}
 }
 
 // Within narrows a filter to the stretches that reach into some windows.

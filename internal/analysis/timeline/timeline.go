@@ -23,6 +23,8 @@ type Layout struct {
 	Steps []Step
 	// Span covers every slice, or is the window of an excerpt.
 	Span interval.Interval
+	// Untimed counts the device work that has no time to be drawn at. It is 0 in an excerpt or a prediction.
+	Untimed int
 
 	x       *index.Index
 	options Options

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/breakdown"
@@ -83,14 +84,14 @@ func TestKernelNamesItsOpAndOpItsKernels(t *testing.T) {
 func TestSearch(t *testing.T) {
 	l := hostAhead(t)
 	for text, want := range map[string]int{"RELU": 3, "/^relu$/": 2, "aten::": 3, "a.en": 0, "gemm<float, 4>": 1, "gemm<…4>": 1, "gemm<half>": 0, "train.py(7)": 1} {
-		if m, err := l.Search(text); err != nil || m.Count != want {
+		if m, err := l.Search(text, strings.ToUpper); err != nil || m.Count != want {
 			t.Errorf("%s: %+v, %v; want %d", text, m, err, want)
 		}
 	}
-	if _, err := l.Search("/(/"); err == nil {
+	if _, err := l.Search("/(/", nil); err == nil {
 		t.Error("a broken pattern was taken")
 	}
-	m, _ := l.Search("relu")
+	m, _ := l.Search("relu", nil)
 	var starts []int64
 	for at := (Cursor{Place: Nowhere}); ; {
 		_, _, next := m.Around(at)
@@ -112,6 +113,21 @@ func TestGapHasItsCauseAndLine(t *testing.T) {
 	gaps := hostAhead(t).Gaps(5, nil)
 	if len(gaps) != 1 || gaps[0].Interval != micros(155, 305) || gaps[0].Cause != depgraph.InPython || gaps[0].Source != "train.py(20): log" {
 		t.Errorf("got %+v", gaps)
+	}
+}
+
+func TestGapsIncludeTheOneThatOpensAStep(t *testing.T) {
+	l := Of(indextest.Events(t, indextest.Annotation("ProfilerStep#1", 100, 400), indextest.Launch(1, 300, 303), indextest.Launch(2, 304, 307),
+		indextest.Kernel("a", 7, 1, 310, 350), indextest.Kernel("b", 7, 2, 355, 400)), Options{})
+	if gaps := l.Gaps(5, nil); len(gaps) != 2 || gaps[0].Interval != micros(100, 310) || gaps[1].Interval != micros(350, 355) {
+		t.Errorf("got %+v", gaps)
+	}
+}
+
+func TestANameAsDrawnFindsNoOther(t *testing.T) {
+	l := Of(indextest.Events(t, indextest.Kernel("void at::map<at::Mul>()", 7, 1, 10, 20), indextest.Kernel("void at::wide_map<at::Mul>()", 7, 2, 20, 30)), Options{})
+	if m, _ := l.Search("map<Mul>", strings.NewReplacer("void ", "", "at::", "", "()", "").Replace); m.Count != 1 {
+		t.Errorf("%d matches, want 1", m.Count)
 	}
 }
 

@@ -46,7 +46,8 @@ func (c client) instances(key string) (sum foundData) {
 // counted has the columns in which a table gives the number and the time of its row's GPU events.
 var counted = map[string][2]string{
 	"kernels.kernels": {"calls", "total_us"}, "kernels.classes": {"calls", "total_us"}, "kernels.copies": {"calls", "total_us"}, "kernels.sequences": {"", "total_us"},
-	"ops.ops": {"gpu_events"}, "ops.annotations": {"gpu_events"}, "ops.module_kernels": {"calls"}, "roofline.unmodelled": {"events"}, "roofline.triton": {"calls"},
+	"kernels.layers": {"", "total_us"},
+	"ops.ops":        {"gpu_events"}, "ops.annotations": {"gpu_events"}, "ops.module_kernels": {"calls"}, "roofline.unmodelled": {"events"}, "roofline.triton": {"calls"},
 	"roofline.shapes": {"", "gpu_us"}, "roofline.families": {"", "gpu_us"},
 }
 
@@ -61,8 +62,14 @@ func TestEveryRowAndFindingLeadsToItsInstances(t *testing.T) {
 		request.Ranks = []int{1, 5}
 		checkLinks(serve(t, request))
 	})
-	for _, name := range []string{"traces/h100-bert.json.gz", "traces/torch-compile.json.gz", "traces/mtia-inference.json.gz", "traces/resnet-ddp-nccl.json.gz", "jobs/fsdp-slow-rank1", "traces/vllm-cuda-graphs.json.gz", "jobs/1f1b-slow-stage2"} {
-		t.Run(name, func(t *testing.T) { checkLinks(serve(t, of(testenv.Shared(t, name)))) })
+	for _, name := range []string{"traces/h100-bert.json.gz", "traces/torch-compile.json.gz", "traces/mtia-inference.json.gz", "traces/resnet-ddp-nccl.json.gz", "jobs/fsdp-slow-rank1", "traces/vllm-cuda-graphs.json.gz", "jobs/1f1b-slow-stage2", "traces/gloo-healthy"} {
+		t.Run(name, func(t *testing.T) {
+			request := of(testenv.Shared(t, name))
+			if name != "traces/vllm-cuda-graphs.json.gz" {
+				request.Base = request.Paths[0]
+			}
+			checkLinks(serve(t, request))
+		})
 	}
 }
 
@@ -104,6 +111,12 @@ func checkRow(c client, id string, rows pageTable, i int) {
 	// A rule can be about a whole file, and a remainder is time in no slice.
 	if found.Count == 0 && !isEmpty && !strings.HasPrefix(id, "health.") && !strings.Contains(fmt.Sprint(rows.Rows[i]), "[outside") {
 		c.Errorf("%s: %.200v has no instances", id, rows.Rows[i])
+	}
+	if want, has := rows.cell(i, map[string]string{"roofline.shapes": "calls", "roofline.unmodelled": "events"}[id]); has && found.Work == 0 && found.Count != int(want) {
+		c.Errorf("%s: %.200v has %d ops on the timeline", id, rows.Rows[i], found.Count)
+	}
+	if want, _ := rows.cell(i, "exposed_us"); id == "collectives.held_up" && len(c.viewing.Traces) == 1 && found.Work > 0 && found.WorkTime < int64(want) {
+		c.Errorf("%s: %.200v has only %d ns on the timeline", id, rows.Rows[i], found.WorkTime)
 	}
 	for at, got := range []int64{int64(found.Work), found.WorkTime} {
 		if want, has := rows.cell(i, counted[id][at]); has && int64(want) != got && c.viewing.Traces[0].Meta.DeviceWork > 0 {
@@ -164,6 +177,74 @@ func TestCollectivesEndTogetherOnTheCorrectedClock(t *testing.T) {
 	}
 	if !slices.ContainsFunc(c.viewing.Traces, func(v engine.ViewedTrace) bool { return max(v.Correction, -v.Correction) > 500_000 }) {
 		t.Error("no clock needed correcting, so this shows nothing")
+	}
+}
+
+func TestRowsWithTheSameNamesHaveTheirOwnInstances(t *testing.T) {
+	graph, at := []string{indextest.Call("cudaGraphLaunch", 1, 1, 2)}, 10
+	for i := range 20 { // five quick layers, and five slow ones
+		length := 20 + 200*(i/10)
+		graph, at = append(graph, indextest.Kernel([]string{"a", "b"}[i%2], 7, 1, at, at+length)), at+length
+	}
+	var ops []string
+	for i, size := range []int{8, 8, 64} {
+		ops = append(ops, indextest.Host("cpu_op", "aten::mm", 1, 100*i+10, 100*i+90, fmt.Sprintf(`"Input Dims":[[%d,8],[8,8]],"Input type":["float","float"]`, size)))
+	}
+	for id, events := range map[string][]string{"kernels.layers": graph, "roofline.shapes": ops} {
+		c := serve(t, of(write(t, filepath.Join(t.TempDir(), "t.json"), `{"traceEvents":[`+strings.Join(events, ",")+"]}")))
+		checkLinks(c)
+		if page := c.text("page", "whole", 1); !strings.Contains(page, `"id":"`+id+`"`) {
+			t.Errorf("the page has no %s", id)
+		}
+	}
+}
+
+func TestAChangeLeadsToItsOwnKernelsInBothRuns(t *testing.T) {
+	trace := func(ops ...string) string {
+		events := []string{indextest.Annotation("ProfilerStep#1", 10, 1000)}
+		for i, op := range ops {
+			events = append(events, indextest.Op(op, 100*i+20, 100*i+40), indextest.Launch(i+1, 100*i+25, 100*i+30), indextest.Kernel("k", 7, i+1, 100*i+35, 100*i+90))
+		}
+		return write(t, filepath.Join(t.TempDir(), "t.json"), `{"traceEvents":[`+strings.Join(events, ",")+"]}")
+	}
+	request := of(trace("aten::mm", "aten::mm", "aten::relu"))
+	request.Base = trace("aten::mm", "aten::tanh", "aten::relu")
+	c := serve(t, request)
+	c.text("page", "whole", 1)
+	var got []string
+	for key, value := range c.targets.byKey.Range {
+		if label := value.(target).Label; strings.HasPrefix(label, "compute · ") {
+			base := ask[foundData](c, "find", "trace", 0, "base", 1, "target", key, "time", 0, "row", 0, "position", 0)
+			got = append(got, fmt.Sprint(base.Work, "→", c.first(0, "target", key.(string)).Work))
+		}
+	}
+	if got, want := slices.Compact(slices.Sorted(slices.Values(got))), []string{"1→0", "1→1", "1→2"}; !slices.Equal(got, want) {
+		t.Errorf("the rows lead to %v kernels, want %v", got, want)
+	}
+}
+
+func TestBaseHasItsOwnLinks(t *testing.T) {
+	config := simulate.Demo()
+	config.Steps = 3
+	request := of(writeJob(t, config))
+	request.Base = request.Paths[0]
+	c := serve(t, request)
+	spot := c.first(0, "text", "ncclDevKernel").Next
+	own := ask[detailsData](c, "details", "trace", 0, "row", spot[0], "position", spot[1]).Peers
+	if base := ask[detailsData](c, "details", "trace", 0, "base", 1, "row", spot[0], "position", spot[1]).Peers; len(own) == 0 || !slices.Equal(base, own) {
+		t.Errorf("a collective has the peers %v, and as its own base %v", own, base)
+	}
+	for _, key := range linkKey.FindAllStringSubmatch(c.text("page"), -1) {
+		if own, base := c.first(0, "target", key[1]), ask[foundData](c, "find", "trace", 0, "base", 1, "target", key[1], "time", 0, "row", 0, "position", 0); own.Count != base.Count {
+			t.Errorf("%s has %d instances, and %d in the same run as a base", ask[target](c, "target", "target", key[1]).Label, own.Count, base.Count)
+		}
+	}
+}
+
+func TestUntimedWorkIsCounted(t *testing.T) {
+	untimed := strings.TrimSuffix(oneKernel, "]}") + `,{"ph":"X","cat":"kernel","name":"k","pid":0,"tid":7,"ts":0,"dur":0,"args":{"correlation":6,"device":0,"stream":7}}]}`
+	if note := ask[html.Head](serve(t, of(write(t, filepath.Join(t.TempDir(), "t.json"), untimed))), "head", "trace", 0).Note; !strings.Contains(note, "1 GPU event without a time") {
+		t.Errorf("the track's note is %q", note)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	"github.com/kinetrace/kinetrace/internal/engine"
-	"github.com/kinetrace/kinetrace/internal/model/index"
+	"github.com/kinetrace/kinetrace/internal/model/comm"
 	"github.com/kinetrace/kinetrace/internal/out/html"
 )
 
@@ -61,13 +61,13 @@ func (s *Server) read(ctx context.Context) error {
 		return err
 	}
 	diagnoses := report.Summaries()
-	s.viewing = engine.View(s.job, diagnoses.Traces, diagnoses.Options, report.Diagnosis())
+	s.viewing = engine.View(s.job, diagnoses.Traces, diagnoses.Options, report.Diagnosis().Paths, report.Diagnosis().Stragglers.Comm)
 	if s.base != nil {
-		listed, err := engine.Summarise(ctx, s.base, engine.Analysis[bool]{Summarise: func(*index.Index) bool { return true }})
+		listed, err := engine.Summarise(ctx, s.base, engine.Analysis[comm.Summary]{Summarise: comm.Summarise})
 		if err != nil {
 			return fmt.Errorf("--base: %w", err)
 		}
-		s.baseViewing = engine.View(s.base, listed.Traces, diagnoses.Options, nil)
+		s.baseViewing = engine.View(s.base, listed.Traces, diagnoses.Options, listed.Traces, comm.Match(listed.Traces))
 	}
 	job := served{Ranks: ranksOf(s.viewing), BaseRanks: ranksOf(s.baseViewing), Opening: openingOf(report), Fixes: [][2]string{}, Budget: s.request.Budget}
 	for _, f := range report.Diagnosis().Findings {

@@ -137,7 +137,7 @@ func (s *Server) onTrack(ask trackAnswer) answer {
 // matcher returns the function that finds a request's text or target in a timeline.
 func (s *Server) matcher(ctx context.Context, q *query) (func(*engine.Timeline) (*timeline.Matches, error), error) {
 	if text := q.Get("text"); text != "" {
-		return func(line *engine.Timeline) (*timeline.Matches, error) { return line.Search(text) }, nil
+		return func(line *engine.Timeline) (*timeline.Matches, error) { return line.Search(text, s.names.Of) }, nil
 	}
 	key, wanted := q.Get("target"), target{}
 	if key != "" {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kinetrace/kinetrace/internal/analysis/diff"
+	"github.com/kinetrace/kinetrace/internal/analysis/kernels"
 	"github.com/kinetrace/kinetrace/internal/analysis/ops"
 	"github.com/kinetrace/kinetrace/internal/analysis/roofline"
 	"github.com/kinetrace/kinetrace/internal/analysis/timeline"
@@ -76,9 +78,14 @@ func (r row) ranks(v *engine.Viewing) (ranks []int) {
 			}
 		}
 	}
-	for _, t := range v.Traces {
-		if t.Meta.Path == r.text("path") {
-			ranks = append(ranks, t.Rank)
+	if r.block == "diff.worst" {
+		if byRank := r.siblings("ranks"); len(byRank) > 0 {
+			return byRank[0].ranks(v)
+		}
+	}
+	if path := r.text("path"); path != "" {
+		if at := slices.IndexFunc(v.Traces, func(t engine.ViewedTrace) bool { return t.Meta.Path == path }); at >= 0 {
+			ranks = append(ranks, v.Traces[at].Rank)
 		}
 	}
 	var present []int
@@ -175,7 +182,7 @@ func (r row) ofBreakdown() engine.Instances {
 	return r.ofPhase()
 }
 
-// ofPart takes one of the parts of a step, as breakdown or diff names them.
+// ofPart takes one of the parts of a step, as breakdown names them.
 func ofPart(part string) engine.Instances {
 	switch part {
 	case "window":
@@ -186,7 +193,7 @@ func ofPart(part string) engine.Instances {
 		return ofPart("communication")
 	case "exposed_memcpy":
 		return ofPart("memcpy")
-	case "idle", "host", "GPU idle":
+	case "idle", "GPU idle":
 		return engine.Stretches(timeline.Idle, func(timeline.Label) bool { return true })
 	}
 	return withCause(timeline.Idle, part, nil)
@@ -236,7 +243,7 @@ func (r row) ofCollectives() engine.Instances {
 	group, kind, parallelism := r.text("group"), r.text("kind"), r.text("parallelism")
 	start, isOne := r.cell("start_us").(int64)
 	firstRank, _ := r.number("first_rank")
-	return engine.Calls(func(p *comm.Part, g *comm.Group) bool {
+	isOfRow := func(p *comm.Part, g *comm.Group) bool {
 		c, its := p.Collective, p.Form.Kind
 		if c != nil {
 			its = c.Kind
@@ -244,7 +251,11 @@ func (r row) ofCollectives() engine.Instances {
 		return (kind == "" || kind == string(its)) && (group == "" || g != nil && group == g.Label()) &&
 			(parallelism == "" || g != nil && parallelism == g.Parallelism(its).String()) &&
 			(!isOne || c != nil && c.Parts[0].Rank == firstRank && c.Parts[0].Start == start)
-	})
+	}
+	if r.table.Name == "held_up" {
+		return engine.CallsHoldingUp(r.text("held_up"), isOfRow)
+	}
+	return engine.Calls(isOfRow)
 }
 
 func (r row) ofOps() engine.Instances {
@@ -262,23 +273,35 @@ func (r row) ofOps() engine.Instances {
 }
 
 func (r row) ofKernels() engine.Instances {
-	names := func(members, number string) (names []string) {
-		for _, member := range r.siblings(members) {
-			if member.cell(number) == r.cell(number) {
-				names = append(names, member.text("name"))
-			}
-		}
-		return names
-	}
 	switch r.table.Name {
 	case "classes":
 		return engine.WorkOfClass(r.text("class"))
 	case "layers":
-		return engine.ReplayedRuns(names("layer_kernels", "pattern"))
+		pattern, _ := r.number("pattern")
+		return engine.Layer(r.layers(), pattern-1)
 	case "sequences":
-		return engine.Sequence(names("sequence_kernels", "sequence"))
+		var names []string
+		for _, member := range r.siblings("sequence_kernels") {
+			if member.cell("sequence") == r.cell("sequence") {
+				names = append(names, member.text("name"))
+			}
+		}
+		return engine.Sequence(names)
 	}
 	return engine.WorkNamed(r.text("name"))
+}
+
+// layers returns a mean repeat of each pattern in the kernels command's table.
+func (r row) layers() (layers []kernels.Sequence) {
+	for _, member := range r.siblings("layer_kernels") {
+		if position, _ := member.number("position"); position == 1 {
+			layers = append(layers, kernels.Sequence{Repeats: 1})
+		}
+		layer := &layers[len(layers)-1]
+		mean, _ := member.cell("mean_us").(int64)
+		layer.Members, layer.Total = append(layer.Members, kernels.Member{Name: member.text("name"), Total: mean}), layer.Total+mean
+	}
+	return layers
 }
 
 func (r row) ofRoofline() engine.Instances {
@@ -322,15 +345,11 @@ func (r row) ofMemory() engine.Instances {
 }
 
 func (r row) ofDiff() engine.Instances {
-	kind, cause, name := r.text("kind"), r.text("cause"), r.text("name")
-	switch {
-	case cause != "":
-		name = strings.TrimPrefix(name, cause+": ")
-		return engine.FirstFound(withCause(timeline.Idle, cause, &name), withCause(timeline.Idle, cause, nil))
-	case name != "":
-		return engine.FirstFound(engine.Charged(ops.ByName, ops.Key{Name: name}), engine.EventsNamed(name), engine.WorkOfKind(kind))
-	case kind != "":
-		return engine.FirstFound(ofPart(kind), withCause(timeline.Path, map[string]string{"compute": "op", "communication": "collective"}[kind], nil))
+	kind, name, shape := r.text("kind"), r.text("name"), r.text("shape")
+	if kind == "" {
+		return r.ofPhase()
 	}
-	return r.ofPhase()
+	return engine.Compared(func(k diff.Key) bool {
+		return string(k.Kind) == kind && (name == "" || name == k.Title()) && (shape == "" || shape == k.Shape)
+	})
 }

@@ -26,11 +26,16 @@ type client struct {
 
 func serve(tb testing.TB, request Request) client {
 	tb.Helper()
+	return serveFor(tb, engine.Caller{}, request)
+}
+
+func serveFor(tb testing.TB, caller engine.Caller, request Request) client {
+	tb.Helper()
 	if request.Budget == 0 {
 		request.Budget = 4e9
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s, err := Listen(ctx, engine.New(engine.Config{CacheBytes: request.Budget}), engine.Caller{}, request)
+	s, err := Listen(ctx, engine.New(engine.Config{CacheBytes: request.Budget}), caller, request)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -206,7 +211,7 @@ func TestRanksLoadOnDemand(t *testing.T) {
 	}
 	request := of(folder)
 	request.Budget = 1
-	c := serve(t, request)
+	c := serveFor(t, engine.Caller{Cores: 1}, request) // each worker keeps the last trace that it read
 	c.text("page", "whole", 1)
 	for _, trace := range []int{0, 1, 0} {
 		if found := c.first(trace, "text", "cuda"); found.Count != 1 {

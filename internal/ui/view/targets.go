@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/analysis/timeline"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	"github.com/kinetrace/kinetrace/internal/engine"
@@ -67,7 +69,23 @@ func (ts *targets) addFinding(found *diagnosis.Result, f diagnosis.Finding) stri
 		})
 		t.Ranks = stageRanks(found)
 	}
+	if late := found.Stragglers.Verdict; f.Code == "straggler" && len(late) > 0 {
+		t.instances = withStalls(t.instances, late[0].Place)
+	}
+	if f.Phase != "" && len(found.Verdicts) > 1 {
+		t.instances = engine.InPhase(f.Phase, t.instances)
+	}
 	return ts.add(t, f.Code, f.Phase, f.Title)
+}
+
+// withStalls adds the stretches of the critical path that have one of some names.
+func withStalls(calls engine.Instances, names []string) engine.Instances {
+	stalls := engine.Stretches(timeline.Path, func(l timeline.Label) bool { return slices.Contains(names, l.Name) })
+	return func(line *engine.Timeline) timeline.Filter {
+		f := calls(line)
+		f.Stretch = stalls(line).Stretch
+		return f
+	}
 }
 
 // mostRanks is how many a target stacks.

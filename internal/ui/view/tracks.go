@@ -31,6 +31,9 @@ func (s *Server) head(t track, q *query) (any, error) {
 	case several && !t.trace.IsLinked:
 		notes = append(notes, "clock as recorded")
 	}
+	if t.Untimed > 0 {
+		notes = append(notes, "not drawn: "+table.Plural(t.Untimed, "GPU event")+" without a time")
+	}
 	h.Note, h.Bytes = html.Text(strings.Join(notes, " · ")), t.Bytes()
 	h.Home = [2]int64{t.Extent().Start - t.drawing.Origin, t.Extent().End - t.drawing.Origin}
 	return h, nil

@@ -3,6 +3,7 @@
 import { button, el } from "./dom.js";
 import { heatMapBlock } from "./heatmap.js";
 import { icicleBlock } from "./icicle.js";
+import { learnNames } from "./names.js";
 import { batchesBlock, memoryBlock, stepsBlock } from "./plots.js";
 import { findingsBlock, headlinesBlock, missingBlock, partsBlock, warningsBlock } from "./prose.js";
 import { rooflineBlock } from "./roofline.js";
@@ -78,8 +79,16 @@ function goTo(id, scrolled) {
 }
 
 /** @param {Page} given */
-function start(given) {
+function take(given) {
   page = given;
+  for (const { kind, data } of page.sections.flatMap((section) => section.blocks)) {
+    if (kind === "table") learnNames(/** @type {never} */ (data));
+  }
+}
+
+/** @param {Page} given */
+function start(given) {
+  take(given);
   document.body.classList.toggle("viewer", !embedded);
   tabs = page.sections.map((section) => link(section.title, section.id));
   const reach = embedded ? "This file is self-contained, and makes no network requests." : "This page talks only to kinetrace view.";
@@ -98,7 +107,7 @@ function start(given) {
  */
 function complete(given) {
   current = given.sections[page.sections.indexOf(current)];
-  page = given;
+  take(given);
   const timeline = main.querySelector("#step");
   if (!timeline) return scrolledBy() === 0 ? goTo(current.id, undefined) : redraw();
   main.querySelector(".is-pending")?.replaceWith(...current.blocks.filter((block) => block.id !== timeline.id).map(blockOf));

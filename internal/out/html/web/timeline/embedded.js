@@ -35,18 +35,35 @@ async function unpack({ head, packed }) {
 }
 
 /**
- * Returns the tests that a name is put to, as in Search in search.go. The second is for a text that finds nothing.
+ * Returns the tests that a name is put to, as in Search in search.go. Each is for a text that finds nothing by the one before.
  * @param {string} text
+ * @returns {((name: string, drawnAs: string) => boolean)[]}
  */
-function patternsOf(text) {
+function testsOf(text) {
   try {
-    if (/^\/.+\/$/s.test(text)) return [new RegExp(text.slice(1, -1), "i")];
+    const pattern = /^\/.+\/$/s.test(text) && new RegExp(text.slice(1, -1), "i");
+    if (pattern) return [(name) => pattern.test(name)];
   } catch (cause) { // each browser has its own words for this
     throw new Error(`${text} is not a valid regular expression.`, { cause });
   }
-  const words = text.match(/[\p{L}\p{N}_]+/gu);
-  const exact = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
-  return words && /[…<]/.test(text) ? [exact, new RegExp(words.join(".*"), "i")] : [exact];
+  const lower = text.toLowerCase();
+  const words = /[…<]/.test(text) && lower.match(/[\p{L}\p{N}_]+/gu);
+  const has = (/** @type {string} */ name) => name.toLowerCase().includes(lower);
+  return words ? [has, (_, drawnAs) => drawnAs === text, (name) => hasInOrder(name.toLowerCase(), words)] : [has];
+}
+
+/**
+ * A regular expression would backtrack for minutes on a template that repeats its words.
+ * @param {string} name
+ * @param {string[]} words
+ */
+function hasInOrder(name, words) {
+  let from = 0;
+  return words.every((word) => {
+    const at = name.indexOf(word, from);
+    from = at + word.length;
+    return at >= 0;
+  });
 }
 
 /** @implements {Source} */
@@ -94,12 +111,12 @@ class EmbeddedSource {
   /** @param {import("./source.js").Query} query */
   search({ text = "" }) {
     if (text === this.text) return;
-    const patterns = text ? patternsOf(text) : [];
+    const tests = text ? testsOf(text) : [];
     for (const [row, position] of this.matches) this.rows[row][position].matches = false;
     this.text = text;
     this.matches = [];
-    for (const pattern of patterns) {
-      const passes = (this.body.names ?? []).map((name) => pattern.test(name));
+    for (const test of tests) {
+      const passes = (this.body.names ?? []).map((name, label) => test(name, this.body.labels?.[label][0] ?? ""));
       this.matches = this.body.searched.flatMap((row) => this.rows[row].filter((bar) => passes[bar.label]).map((bar) => this.spot(row, bar.position)));
       if (this.matches.length > 0) break;
     }

@@ -208,13 +208,13 @@ export class Painter {
     this.text(alpha < 0.6 ? "muted" : "on-hue", bar.count > 1 ? `${name} and ${bar.count - 1} more` : name, x + 3, y + rowHeight / 2 - 0.5, width - 6);
   }
 
-  /** Joins the ends of each collective or message on the ranks that are stacked. */
+  /** Joins the ends of each collective or message on the ranks that are stacked: those of the base run if it has the selection. */
   links() {
     const { pen, timeline } = this;
     /** @type {Map<string, [x: number, y: number, left: number][]>} */
     const joined = new Map();
     let chosen = "";
-    for (const track of timeline.tracks) {
+    for (const track of timeline.tracks.filter(({ run }) => run === (timeline.chosen?.track.run === "base" ? "base" : ""))) {
       for (const { row, position, key } of track.links) {
         const bars = track.bars.get(row) ?? [];
         const bar = bars[countBefore(bars, (b) => b.position >= position)];
@@ -226,6 +226,9 @@ export class Painter {
     const shared = [...joined].filter(([, ends]) => ends.length > 1 && ends.some(([x, , left]) => x > this.gutter && left < this.width));
     for (const [key, ends] of shared.filter(([k]) => k === chosen || shared.length <= mostLinks)) {
       pen.beginPath();
+      // It runs between the first bar and the last, clear of their names.
+      ends[0][1] += rowHeight / 2 - 1;
+      ends[ends.length - 1][1] -= rowHeight / 2;
       for (const [x, y] of ends) pen.lineTo(x, y);
       if (key === chosen) for (const [, y, left] of ends.toReversed()) pen.lineTo(left, y);
       if (key === chosen) pen.closePath();

@@ -2,6 +2,7 @@
 
 import { button, el } from "../dom.js";
 import { count, duration, plural } from "../format.js";
+import { wholeName } from "../names.js";
 
 /** @typedef {import("./track.js").Track} Track */
 /** @typedef {import("./source.js").Spot} Spot */
@@ -20,16 +21,18 @@ function sumOf(all, name) {
 }
 
 /**
- * Words the GPU time of the matches: as recorded, and apart from that in a base or a prediction.
- * @param {Found[]} all
+ * Words the matches: those recorded, and apart from them those in a base or a prediction.
+ * @param {(Found & {hasChosen: boolean})[]} all
+ * @param {string} scope
  */
-function timesOf(all) {
-  return [...new Set(all.map(({ track }) => track.run))].flatMap((run) => {
+function describe(all, scope) {
+  return [...new Set(all.map(({ track }) => track.run))].map((run) => {
     const own = all.filter(({ track }) => track.run === run);
-    const [work, time] = [sumOf(own, "work"), duration(sumOf(own, "workTime"))];
-    if (work === 0) return [];
-    return (run && `${run}: `) + (work === sumOf(own, "count") ? `${time} on the GPU` : `${plural(work, "GPU event")}, ${time}`);
-  });
+    const [total, work, time] = [sumOf(own, "count"), sumOf(own, "work"), duration(sumOf(own, "workTime"))];
+    const amount = own.some((found) => found.hasChosen) ? `${count(sumOf(own, "before") + 1)} of ${count(total)}` : `${count(total)} ${total === 1 ? "match" : "matches"}`;
+    const sum = work === 0 ? "" : work === total ? ` · GPU times sum to ${time}` : ` · ${plural(work, "GPU event")}, summing to ${time}`;
+    return (run ? `${run}: ${amount}` : amount + scope) + sum;
+  }).join("; ");
 }
 
 export class Search {
@@ -69,7 +72,7 @@ export class Search {
   takeText() {
     clearTimeout(this.pause);
     this.pause = 0;
-    return this.set({ text: this.field.value.trim() || undefined });
+    return this.set({ text: wholeName(this.field.value.trim()) || undefined });
   }
 
   /**
@@ -112,8 +115,7 @@ export class Search {
     try {
       const all = isEmpty ? [] : await this.ask();
       total = sumOf(all, "count");
-      const amount = all.some((found) => found.hasChosen) ? `${count(sumOf(all, "before") + 1)} of ${count(total)}` : `${count(total)} ${total === 1 ? "match" : "matches"}`;
-      if (!isEmpty) words = total > 0 ? [[amount + this.scope(), ...timesOf(all)].join(" · ")] : ["No match ", this.otherwise()];
+      if (!isEmpty) words = total > 0 ? [describe(all, this.scope())] : ["No match ", this.otherwise()];
     } catch (error) {
       words = [/** @type {Error} */ (error).message];
     }

@@ -328,7 +328,7 @@ export class Timeline extends EventTarget {
     const rows = track.rowsWithin(top - sparePixels, top + this.height + 2 * sparePixels);
     const [length, pixels] = [this.to - this.from, this.width - this.gutter];
     const [from, to] = [Math.floor(track.own(this.from - spareShare * length)), Math.ceil(track.own(this.to + spareShare * length))];
-    const links = !track.leader && this.tracks.some((other) => !other.leader && other.rank !== track.rank);
+    const links = track.run !== "predicted" && this.tracks.some((other) => other.run === track.run && other.rank !== track.rank);
     const window = { rows, from, to, grain: Math.floor((1.5 * length) / pixels), query: this.query, links };
     const asked = JSON.stringify(rows.length > 0 && window);
     if (track.asking || track.asked === asked) return;

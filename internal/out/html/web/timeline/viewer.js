@@ -100,11 +100,12 @@ export class Viewer {
   /**
    * Returns the tracks of a rank: each of its traces, with its prediction and its base beneath.
    * @param {number} rank
+   * @param {boolean} takesAnyBase or else only that of the same rank
    */
-  async tracksOf(rank) {
+  async tracksOf(rank, takesAnyBase) {
     const { ranks, baseRanks, opening } = this.served;
     const tracesOf = (/** @type {number[]} */ all) => all.flatMap((r, trace) => (r === rank ? [trace] : []));
-    const bases = tracesOf(baseRanks).length > 0 || rank !== this.ranks[0] ? tracesOf(baseRanks) : baseRanks.slice(0, 1).map(() => 0);
+    const bases = takesAnyBase ? baseRanks.slice(0, 1).map(() => 0) : tracesOf(baseRanks);
     const tracks = [];
     for (const [i, trace] of tracesOf(ranks).entries()) {
       const leader = await this.track(`r${trace}`, { trace }, rank, opening.find((o) => o.rank === rank)?.role ?? "");
@@ -127,10 +128,11 @@ export class Viewer {
     /** @type {Track[]} */
     const tracks = [];
     let note = wanted.length > mostRanks ? `Only the first ${mostRanks} ranks are stacked.` : "";
-    this.ranks = wanted;
-    for (const rank of wanted.slice(0, mostRanks)) {
+    wanted = wanted.slice(0, mostRanks);
+    const lacksBase = !wanted.some((rank) => this.served.baseRanks.includes(rank));
+    for (const rank of wanted) {
       timeline.say(progressLine(`Loading rank ${rank}`));
-      const more = await this.tracksOf(rank);
+      const more = await this.tracksOf(rank, lacksBase && rank === wanted[0]);
       if (turn !== this.turn) return;
       if (tracks.length > 0 && [...tracks, ...more].reduce((sum, track) => sum + track.head.bytes, 0) > this.served.budget) {
         note = `Rank ${rank} does not fit beside the others in ${bytes(this.served.budget)}. To stack more, start the viewer with a larger --memory.`;
@@ -150,15 +152,25 @@ export class Viewer {
 
   /** @param {string} change "" removes the prediction */
   async predict(change) {
-    this.timeline.remember("change", (this.change = change));
-    await this.stack(this.ranks);
+    const before = this.change;
+    this.change = change;
+    try {
+      await this.stack(this.ranks);
+    } catch (error) {
+      this.change = before;
+      this.timeline.say("");
+      throw error;
+    }
+    this.timeline.remember("change", this.change);
     this.timeline.showStep(this.timeline.stepInView());
   }
 
   /** @param {import("./source.js").Peer} peer */
   async showPeer({ trace, call, rank }) {
+    const wanted = (this.timeline.chosen?.track.run === "base" ? "b" : "r") + trace;
+    if (!this.present.includes(rank)) throw new Error(`Only the base run has rank ${rank}. To see it, start the viewer on that run.`);
     if (!this.ranks.includes(rank)) await this.stack([...this.ranks, rank]);
-    const track = this.timeline.tracks.find(({ key }) => key === `r${trace}`);
+    const track = this.timeline.tracks.find(({ key }) => key === wanted);
     const spot = track && (await /** @type {ServedSource} */ (track.source).call(call));
     if (track && spot) await this.timeline.reveal(track, spot);
   }
@@ -184,7 +196,13 @@ export class Viewer {
     const answer = key ? await ask("target", { target: key }).catch((error) => error) : null;
     const target = answer instanceof Error ? null : answer;
     const inURL = timeline.setting("ranks").split("_").map((rank) => parseInt(rank)).filter((rank) => this.present.includes(rank));
-    await this.stack(hasView || !target ? inURL : (target.ranks ?? []));
+    const ranks = hasView || !target ? inURL : (target.ranks ?? []);
+    await this.stack(ranks).catch(async (error) => { // a prediction that this job cannot make must not hide the recording
+      if (!this.change) throw error;
+      timeline.remember("change", (this.change = ""));
+      await this.stack(ranks);
+      timeline.say(error.message);
+    });
     if (answer instanceof Error) timeline.say(answer.message);
     await timeline.restore(() => this.showStep(target?.step ?? this.served.opening[0]?.step));
     await search.set(target?.finds ? { target: key } : { text: text || undefined }, target?.finds ? target.label : "");
