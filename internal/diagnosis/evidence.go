@@ -97,7 +97,7 @@ func leading(sites []Site, most int) []Site {
 func listSites(sites []Site) string {
 	var parts []string
 	for i, s := range sites {
-		text := s.title() + ": " + table.FormatDuration(s.Time)
+		text := s.titleAmong(sites) + ": " + table.FormatDuration(s.Time)
 		if i == 0 {
 			text += s.location()
 		}

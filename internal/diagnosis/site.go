@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/stats"
@@ -39,6 +40,24 @@ type Site struct {
 	Module, Source string
 	Time           int64 // of which the remedy may remove only a part
 	Longest        int64 // of its segments
+}
+
+// titleAmong adds a word of the whole name, if another site's is shortened to the same title.
+func (s Site) titleAmong(sites []Site) string {
+	wordsOf := func(name string) []string {
+		return strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	}
+	words, isAmbiguous := wordsOf(s.What), false
+	for _, other := range sites {
+		if other.What != s.What && other.title() == s.title() {
+			theirs := wordsOf(other.What)
+			words, isAmbiguous = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(theirs, word) }), true
+		}
+	}
+	if !isAmbiguous || len(words) == 0 {
+		return s.title()
+	}
+	return s.title() + " [" + brief(words[0]) + "]"
 }
 
 // location words the module and source line, unless the title has them.
