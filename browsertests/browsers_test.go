@@ -24,6 +24,7 @@ var patience = 2 * time.Minute
 var (
 	kinetrace   = flag.String("kinetrace", "", "test this `binary` (default: build one)")
 	onlyBrowser = flag.String("browser", "", "test only in the browser of this `name`: chromium or firefox")
+	everyPair   = flag.Bool("every", false, "test both forms in both browsers, which takes twice as long")
 	scratch     string
 	atExit      []func() // run last to first
 	atExitMu    sync.Mutex
@@ -96,7 +97,8 @@ func (b *browser) connection(t *testing.T) *session {
 	return nil
 }
 
-// Neither browser can look up a name, so neither reaches beyond this machine.
+// Neither browser can look up a name, so neither reaches beyond this machine. Firefox
+// keeps its processes between tabs, since starting one takes longer than most tests.
 func startChromium(driver string) (*session, error) {
 	args := []string{
 		"--headless", "--disable-gpu", "--hide-scrollbars", "--disable-component-update", "--disable-quic", "--no-proxy-server",
@@ -112,6 +114,12 @@ func startFirefox(program string) (*session, error) {
 	const preferences = `user_pref("network.dns.disabled", true);
 user_pref("network.proxy.type", 0);
 user_pref("network.trr.mode", 5);
+user_pref("fission.autostart", false);
+user_pref("dom.ipc.processCount", 1);
+user_pref("dom.ipc.processPrelaunch.enabled", false);
+user_pref("dom.ipc.keepProcessesAlive.file", 1);
+user_pref("dom.ipc.keepProcessesAlive.web", 1);
+user_pref("ui.prefersReducedMotion", 1);
 `
 	profile := filepath.Join(scratch, "firefox")
 	if err := os.Mkdir(profile, 0o700); err != nil {

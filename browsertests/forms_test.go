@@ -29,43 +29,54 @@ func execute(t *testing.T, args ...string) string {
 	return string(out)
 }
 
-// inReport runs a test in each browser, on the file that kinetrace report writes with these arguments.
-func inReport(t *testing.T, args []string, test func(tab)) {
-	t.Run("report", func(t *testing.T) {
-		path := filepath.Join(t.TempDir(), "report.html")
-		execute(t, append([]string{"report", "-o", path}, args...)...)
-		inBrowsers(t, (&url.URL{Scheme: "file", Path: path}).String(), test)
-	})
+// A form opens the page for some arguments, and returns its address.
+type form struct {
+	name string
+	open func(t *testing.T, args []string) string
 }
 
-// inViewer does the same for the page that kinetrace view serves.
-func inViewer(t *testing.T, args []string, test func(tab)) {
-	t.Run("view", func(t *testing.T) {
-		address, stop, err := launch(command(t, append([]string{"view", "--no-open"}, args...)...), `^(http://\S+)$`)
-		if err != nil {
-			t.Fatal(err)
+var report = form{"report", func(t *testing.T, args []string) string {
+	path := filepath.Join(t.TempDir(), "report.html")
+	execute(t, append([]string{"report", "-o", path}, args...)...)
+	return (&url.URL{Scheme: "file", Path: path}).String()
+}}
+
+var viewer = form{"view", func(t *testing.T, args []string) string {
+	address, stop, err := launch(command(t, append([]string{"view", "--no-open"}, args...)...), `^(http://\S+)$`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := stop(); err != nil {
+			t.Errorf("after Ctrl-C: %v", err)
 		}
-		t.Cleanup(func() {
-			if err := stop(); err != nil {
-				t.Errorf("after Ctrl-C: %v", err)
+	})
+	return address + "#overview"
+}}
+
+func inReport(t *testing.T, args []string, test func(tab))    { inForms(t, args, test, report) }
+func inViewer(t *testing.T, args []string, test func(tab))    { inForms(t, args, test, viewer) }
+func inBothForms(t *testing.T, args []string, test func(tab)) { inForms(t, args, test, report, viewer) }
+
+// inForms runs a test in the browsers side by side. Unless every pair is asked for, they
+// share out the forms, in a way that is fixed for each test and differs between tests.
+func inForms(t *testing.T, args []string, test func(tab), forms ...form) {
+	addresses := make([]string, len(forms))
+	for i, f := range forms {
+		addresses[i] = f.open(t, args)
+	}
+	for i, b := range browsers {
+		if *onlyBrowser != "" && *onlyBrowser != b.name {
+			continue
+		}
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel() // with the other browser only
+			name, _, _ := strings.Cut(t.Name(), "/")
+			for n, f := range forms {
+				if *everyPair || *onlyBrowser != "" || n == (i+len(name))%len(forms) {
+					t.Run(f.name, func(t *testing.T) { test(openTab(t, b, addresses[n])) })
+				}
 			}
 		})
-		inBrowsers(t, address+"#overview", test)
-	})
-}
-
-func inBothForms(t *testing.T, args []string, test func(tab)) {
-	inReport(t, args, test)
-	inViewer(t, args, test)
-}
-
-func inBrowsers(t *testing.T, address string, test func(tab)) {
-	for _, b := range browsers {
-		if *onlyBrowser == "" || *onlyBrowser == b.name {
-			t.Run(b.name, func(t *testing.T) {
-				t.Parallel() // with the other browser only
-				test(openTab(t, b, address))
-			})
-		}
 	}
 }

@@ -13,7 +13,8 @@ func (p tab) comesToScroll(want int, after string) {
 
 func TestReloadRestoresTheView(t *testing.T) {
 	inBothForms(t, model(t), func(p tab) {
-		p.goTo("roofline")
+		p.click(`nav a[href="#roofline"]`)
+		p.awaitPage()
 		first := p.text(".is-roofline .readout")
 		p.press(".is-roofline .plot", keyRight)
 		p.click(shapeTable + ".table-footer button")

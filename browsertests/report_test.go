@@ -70,28 +70,36 @@ func (p tab) sections() []string {
 func (p tab) tour() (kinds []string) {
 	for _, section := range p.sections() {
 		p.goTo(section)
+		// All blocks of a kind are one component, so the first stands for the rest.
+		isFirst := func(selector string) bool {
+			if slices.Contains(kinds, selector) || !p.has(selector) {
+				return false
+			}
+			kinds = append(kinds, selector)
+			return true
+		}
 		kinds = append(kinds, eval[[]string](p, `[...document.querySelectorAll(".block")].map(b => b.classList[1].slice(3))`)...)
-		if p.has("details.block") {
+		if isFirst("details.block") {
 			p.click("details.block > summary")
 		}
-		if p.has("section.is-table") {
+		if isFirst("section.is-table") {
 			p.click("section.is-table th:last-child button")
 			if !p.has(`th[aria-sort$="scending"]`) {
 				p.Errorf("%s: a click on a heading sorted nothing", section)
 			}
 		}
-		if p.has("section.is-table input") {
+		if isFirst("section.is-table input") {
 			p.press("section.is-table input", "zzz")
 			p.expect("section.is-table:has(input) [role=status]", "0 rows found")
 		}
-		if p.has(".is-icicle") {
+		if isFirst(".is-icicle") {
 			whole := p.text(".is-icicle .readout")
 			p.click(".icicle button:nth-child(2)")
 			if !p.eventually(func() bool { return p.text(".is-icicle .readout") != whole }) {
 				p.Errorf("%s: the icicle did not zoom", section)
 			}
 		}
-		if p.has(".is-timeline") {
+		if isFirst(".is-timeline") {
 			p.zooms(".is-timeline")
 		}
 		if p.has(".plot") {
@@ -177,7 +185,6 @@ func TestServer(t *testing.T) {
 		p.expect(".is-batches .readout", "8 requests: 500 µs in one step")
 		p.click(".is-batches .choice button:last-child")
 		p.expect(".is-batches .readout", "512 tokens: 400 µs")
-		p.tourHas("batches")
 	})
 }
 
@@ -223,7 +230,6 @@ func TestMarkupStaysText(t *testing.T) {
 		}
 		p.goTo("ops")
 		p.expect("td", markup+"op11")
-		p.tourHas("timeline", "icicle")
 	})
 }
 

@@ -122,7 +122,9 @@ func (p tab) eventually(holds func() bool) bool {
 // awaitPage waits for the sections, which the viewer has to fetch.
 func (p tab) awaitPage() {
 	p.Helper()
-	if !p.eventually(func() bool { return p.has("main .block") && !p.has(".is-pending, [aria-busy=true]") }) {
+	if !p.eventually(func() bool {
+		return eval[bool](p, `!!document.querySelector("main .block") && !document.querySelector(".is-pending, [aria-busy=true]")`)
+	}) {
 		p.Fatalf("the page has only %q", p.text("body"))
 	}
 	p.awaitFrames()
@@ -200,7 +202,7 @@ func (p tab) paste(selector, text string) {
 
 func (p tab) goTo(section string) {
 	p.Helper()
-	p.click(`nav a[href="#` + section + `"]`)
+	eval[any](p, `document.querySelector('nav a[href="#%s"]').click()`, section) // the mouse takes several times as long
 	p.awaitPage()
 	if got := eval[string](p, `document.querySelector("main").dataset.section`); got != section {
 		p.Fatalf("after a click on %s, the page shows %s", section, got)

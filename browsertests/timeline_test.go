@@ -31,7 +31,7 @@ func TestKernelLeadsToItsOpAndBack(t *testing.T) {
 		p.findNext("/^KERNEL1$/")
 		p.expect(readout, "kernel1 · 20.0 µs at ")
 		p.expect(panel+" dl", "Op\nop1\nLaunch\ncudaLaunchKernel began 7.00 µs earlier\nModule\nNet_0")
-		p.expect(found, "on the GPU")
+		p.expect(found, "GPU times sum to")
 		p.click(panel + " dd button")
 		p.expect(readout, "op1 · 20.0 µs")
 		p.expect(panel+" .launched", "20.0 µs\nkernel1")
@@ -41,7 +41,9 @@ func TestKernelLeadsToItsOpAndBack(t *testing.T) {
 		p.expect(readout, "kernel2 · 30.0 µs")
 		p.press(canvas, "f")
 		// The view is then half as long again as the kernel.
-		if !p.eventually(func() bool { return eval[int](p, `(([, from, to]) => to - from)(location.hash.match(/zoom=(\d+)_(\d+)/))`) == 45_000 }) {
+		if !p.eventually(func() bool {
+			return eval[int](p, `(([, from, to]) => to - from)(location.hash.match(/zoom=(\d+)_(\d+)/))`) == 45_000
+		}) {
 			p.Error("f did not zoom to the kernel")
 		}
 		p.awaitPage()
@@ -70,6 +72,35 @@ func TestTimelineKeepsMarkupAsText(t *testing.T) {
 	})
 }
 
+func TestTimelineFindsOnlyTheNameThatATableShows(t *testing.T) {
+	long := func(kernel string) string {
+		return "void at::" + kernel + "<at::MulFunctor, " + strings.Repeat("std::array<int, 4>, ", 40) + "int>(int)"
+	}
+	events := []event{slice("kernel", long("map"), 1000, 30, event{"device": 0, "stream": 7}), slice("kernel", long("wide_map"), 1040, 20, event{"device": 0, "stream": 7})}
+	inBothForms(t, []string{writeTrace(t, filepath.Join(t.TempDir(), "names.json"), event{"traceEvents": events})}, func(p tab) {
+		p.goTo("kernels")
+		shown := p.firstCells(kernelTable)[0]
+		p.goTo("timeline")
+		p.paste(searchField, shown)
+		p.expect(found, "1 match · GPU times sum to 30.0 µs")
+		p.paste(searchField, "map<"+strings.Repeat("array<int, 4>, ", 20)+"absent>") // would make a pattern backtrack
+		p.expect(found, "No match")
+	})
+}
+
+func TestABaseOfOneRankIsDrawnOnce(t *testing.T) {
+	job := demoJob(t)
+	inViewer(t, []string{job, "--base", firstTrace(t, job)}, func(p tab) {
+		p.goTo("timeline")
+		p.paste(searchField, "ProfilerStep#2")
+		for ranks, want := range map[string]string{"5,0": "in 2 of 8 ranks; base: 2 matches", "5": "in 1 of 8 ranks; base: 2 matches"} {
+			p.paste("#step input.ranks", ranks)
+			p.press("#step input.ranks", keyEnter)
+			p.expect(found, want)
+		}
+	})
+}
+
 func TestReportNamesEveryKernel(t *testing.T) {
 	const kernels = 20_000
 	events := []event{slice("user_annotation", "ProfilerStep#1", 1000, 10*kernels, nil)}
@@ -80,7 +111,7 @@ func TestReportNamesEveryKernel(t *testing.T) {
 	inReport(t, []string{writeTrace(t, filepath.Join(t.TempDir(), "many.json"), event{"traceEvents": events})}, func(p tab) {
 		p.goTo("timeline")
 		p.paste(searchField, "tiny")
-		p.expect(found, "20,000 matches · 20.0 ms on the GPU")
+		p.expect(found, "20,000 matches · GPU times sum to 20.0 ms")
 		p.expect("#step .command", "kinetrace view")
 	})
 }
@@ -90,7 +121,7 @@ func TestViewerBrowsesTheWholeTrace(t *testing.T) {
 		p.goTo("kernels")
 		p.click(`[id="kernels.kernels"] a.instances`)
 		p.expect(readout, "kernel11 · 120 µs")
-		p.expect(found, "2 of 3 · 360 µs on the GPU")
+		p.expect(found, "2 of 3 · GPU times sum to 360 µs; base: 0 matches")
 		p.press(canvas, "nn")
 		p.expect(found, "1 of 3")
 		p.press(canvas, "N")
