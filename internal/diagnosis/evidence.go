@@ -115,11 +115,10 @@ const perStep = "Per step"
 
 // quotePath is the evidence of a rule whose sites are rows of critical-path's table of names.
 func (j *job) quotePath(r *result, most int) evidence {
-	report, err := criticalpath.Report(j.paths, j.path, criticalpath.Options{Steps: j.options.Steps})
+	names, err := criticalpath.Names(j.paths, j.path, criticalpath.Options{Steps: j.options.Steps})
 	if err != nil {
 		return quoteSites(perStep, r, most)
 	}
-	names := report.Table("names")
 	var sites []Site
 	var rows []int
 	for row := range names.Rows() {

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
@@ -88,14 +89,42 @@ func (p *pass) outermost(id index.NodeID, trait event.Traits) index.NodeID {
 // threadTimes are times by thread. The autograd engine's are the main thread's.
 type threadTimes map[index.ThreadID]interval.Set
 
+// freeTime is the steps' time that rules may still claim. Each thread keeps only
+// what it lacks of that, since there can be many threads and many steps.
+type freeTime struct {
+	steps interval.Set
+	spent threadTimes // has an entry for each thread that does the steps' work
+}
+
+// within yields a thread's free time in a span.
+func (f freeTime) within(thread index.ThreadID, span interval.Interval) iter.Seq[interval.Interval] {
+	return func(yield func(interval.Interval) bool) {
+		spent, works := f.spent[thread]
+		if !works {
+			return
+		}
+		for _, rest := range f.steps.Overlapping(span) {
+			rest = rest.Clip(span)
+			for _, hole := range spent.Overlapping(rest) {
+				if hole.Start > rest.Start && !yield(interval.Interval{Start: rest.Start, End: hole.Start}) {
+					return
+				}
+				rest.Start = hole.End
+			}
+			if rest.End > rest.Start && !yield(rest) {
+				return
+			}
+		}
+	}
+}
+
 // ownTime returns when the threads that do the steps' work are neither waiting nor
 // held by something that no advice would shorten.
-func (p *pass) ownTime() threadTimes {
-	var steps interval.Set
+func (p *pass) ownTime() freeTime {
+	own := freeTime{spent: threadTimes{}}
 	for _, step := range p.steps {
-		steps = steps.Append(step.Host)
+		own.steps = own.steps.Append(step.Host)
 	}
-	own := threadTimes{}
 	for _, thread := range slices.Concat([]index.ThreadID{p.MainThread}, p.graph.SideThreads) {
 		held := p.graph.TimeIn(thread, depgraph.HostCallback, depgraph.InProfiler, depgraph.InCollective)
 		for _, blocks := range p.graph.Blocks(thread) {
@@ -103,7 +132,7 @@ func (p *pass) ownTime() threadTimes {
 				held = append(held, block.Interval)
 			}
 		}
-		own[thread] = steps.Minus(interval.Union(held))
+		own.spent[thread] = interval.Union(held)
 	}
 	return own
 }
@@ -120,7 +149,7 @@ func (p *pass) inOps(chain index.ThreadID) interval.Set {
 }
 
 // takeHostTime gives a fix what its rule claims of the time that is still free.
-func (p *pass) takeHostTime(f *fix, free threadTimes) {
+func (p *pass) takeHostTime(f *fix, free freeTime) {
 	claims := f.host(p)
 	list.SortRuns(claims, func(a, b *hostClaim) int { return cmp.Compare(a.Start, b.Start) })
 	f.taken = threadTimes{}
@@ -131,12 +160,10 @@ func (p *pass) takeHostTime(f *fix, free threadTimes) {
 			c.Start = max(c.Start, taken[n-1].End)
 		}
 		var time int64
-		for _, piece := range free[thread].Overlapping(c.Interval) {
-			if piece = piece.Clip(c.Interval); piece.Length() > 0 {
-				f.change.ScaleHost(thread, piece, 1-c.share)
-				p.countRemoved(f, piece, c.share)
-				taken, time = taken.Append(piece), time+piece.Length()
-			}
+		for piece := range free.within(thread, c.Interval) {
+			f.change.ScaleHost(thread, piece, 1-c.share)
+			p.countRemoved(f, piece, c.share)
+			taken, time = taken.Append(piece), time+piece.Length()
 		}
 		if time > 0 {
 			f.sites.add(c.claim, time)
@@ -144,7 +171,7 @@ func (p *pass) takeHostTime(f *fix, free threadTimes) {
 		}
 	}
 	for thread, taken := range f.taken {
-		free[thread] = free[thread].Minus(taken)
+		free.spent[thread] = free.spent[thread].Plus(taken)
 	}
 }
 

@@ -22,13 +22,13 @@ func medianTime(steps []*rankStep) int64 { return stats.Median(stats.Of(steps, (
 
 // byNumber groups the ranks' steps, in ascending order of number.
 func byNumber(steps []*rankStep) (groups [][]*rankStep) {
-	steps = slices.Clone(steps)
+	steps, groups = slices.Clone(steps), make([][]*rankStep, 0, len(steps))
 	list.SortRuns(steps, func(a, b **rankStep) int { return cmp.Compare((*a).Number, (*b).Number) })
 	for first, end := 0, 0; first < len(steps); first = end {
 		for end < len(steps) && steps[end].Number == steps[first].Number {
 			end++
 		}
-		groups = list.Append(groups, steps[first:end:end])
+		groups = append(groups, steps[first:end:end])
 	}
 	return groups
 }
@@ -53,8 +53,7 @@ var outlierStep = rule{
 	// and whatever a specific cause such as compilation explains.
 	trace: func(p *pass, f *fix, earlier []*fix) {
 		var batches list.Tally[index.Likeness, []*index.Step]
-		for i := range p.steps {
-			s := &p.steps[i]
+		for _, s := range p.steps {
 			steps := batches.Row(s.Info().Likeness(), nil)
 			*steps = list.Append(*steps, s)
 		}

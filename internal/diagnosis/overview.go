@@ -111,9 +111,11 @@ func (j *job) spreads() (spreads []Spread) {
 	for _, phase := range slices.Sorted(maps.Keys(phases)) {
 		steps := slices.DeleteFunc(phases[phase], func(steps []*rankStep) bool { return steps == nil })
 		times := stats.Of(slices.Concat(steps...), (*rankStep).time)
-		infos := make([]index.StepInfo, 0, len(times))
+		var infos []index.StepInfo // of the steps that serve requests
 		for _, s := range slices.Concat(steps...) {
-			infos = append(infos, s.StepInfo)
+			if s.Batch != (event.Batch{}) {
+				infos = list.Append(infos, s.StepInfo)
+			}
 		}
 		spreads = append(spreads, Spread{
 			phase, len(steps), stats.Mean(times), stats.Median(stats.Of(steps, medianTime)), slices.Min(times), slices.Max(times), analysis.ThroughputOf(infos),

@@ -30,8 +30,8 @@ type pass struct {
 	// The rest depends on the steps.
 	options  Options
 	roofline *roofline.Analysis
-	steps    []index.Step // those that averages cover
-	covered  []bool       // by StepID
+	steps    []*index.Step // those that averages cover
+	covered  []bool        // by StepID
 	// time is that of the steps, and exposed the part in which no device is busy.
 	// Shortening the host can save no more.
 	time, exposed int64
@@ -71,15 +71,13 @@ func withoutSteps(x *index.Index, options Options) *pass {
 
 // byKernelName returns a function that asks about each name of work only once.
 func byKernelName[T any](x *index.Index, ask func(string) T) func(index.WorkID) T {
-	answers := map[int]T{}
+	answers, known := make([]T, x.Trace.NameCount()), make([]bool, x.Trace.NameCount())
 	return func(id index.WorkID) T {
 		e := x.WorkEvent(id)
-		answer, known := answers[e.NameID()]
-		if !known {
-			answer = ask(e.Name())
-			answers[e.NameID()] = answer
+		if !known[e.NameID()] {
+			answers[e.NameID()], known[e.NameID()] = ask(e.Name()), true
 		}
-		return answer
+		return answers[e.NameID()]
 	}
 }
 
@@ -93,9 +91,9 @@ func (p *pass) withSteps(numbers []int, roofs *roofline.Analysis) *pass {
 	n.options.Steps, n.covered, n.time, n.exposed = numbers, make([]bool, len(p.Steps)), 0, 0
 	n.roofline = roofs
 	choice := p.ChooseSteps(numbers)
-	n.steps = make([]index.Step, 0, choice.Covered)
+	n.steps = make([]*index.Step, 0, choice.Covered)
 	for _, id := range p.CoveredSteps(&choice) {
-		step := p.Steps[id]
+		step := &p.Steps[id]
 		n.steps, n.covered[id] = append(n.steps, step), true
 		n.time, n.exposed = n.time+step.Window.Length(), n.exposed+step.Window.Length()-p.busy.LengthWithin(step.Window)
 	}
@@ -117,7 +115,7 @@ func (p *pass) whyHostIsNotJudged() string {
 		return "the main thread is often idle while other threads work, and the trace does not show whether it waits for them"
 	case p.lacksLaunches():
 		return "the launches of most GPU work are not in the trace"
-	case slices.ContainsFunc(p.steps, func(s index.Step) bool { return s.LostWork }):
+	case slices.ContainsFunc(p.steps, func(s *index.Step) bool { return s.LostWork }):
 		return "some of the step's GPU work is missing, so the GPU may not really be idle"
 	case p.Thinned:
 		return "kinetrace trim dropped some events"

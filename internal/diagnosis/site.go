@@ -84,32 +84,38 @@ const (
 )
 
 type siteTally struct {
-	Site // without its module and source
-	at   index.NodeID
+	time, longest int64
+	at            index.NodeID // of the longest
 }
 
 // A siteCounter adds up one rule's sites in one trace. The zero value is empty.
 type siteCounter struct {
 	tallies list.Tally[Place, siteTally]
-	last    *siteTally // claims come in long runs of one site
+	last    int // a position in tallies: claims come in long runs of one site
 }
 
 func (c *siteCounter) add(found claim, time int64) {
-	if c.last == nil || found.Place != c.last.Place {
-		c.last = c.tallies.Row(found.Place, siteTally{Site: Site{Place: found.Place}, at: found.at})
+	if len(c.tallies.Keys) == 0 || found.Place != c.tallies.Keys[c.last] {
+		c.last = c.tallies.Position(found.Place, siteTally{at: found.at})
 	}
-	c.last.Time += time
-	if time > c.last.Longest {
-		c.last.Longest, c.last.at = time, found.at
+	tally := &c.tallies.Rows[c.last]
+	tally.time += time
+	if time > tally.longest {
+		tally.longest, tally.at = time, found.at
 	}
+}
+
+// site returns the one at a position, without its module and source.
+func (c *siteCounter) site(position int) Site {
+	return Site{Place: c.tallies.Keys[position], Time: c.tallies.Rows[position].time, Longest: c.tallies.Rows[position].longest}
 }
 
 // longest copies the names, so that a summary does not keep its trace in memory.
 func (c *siteCounter) longest(x *index.Index, removed map[int]int64) Sites {
 	all := c.tallies.Rows
-	kept := Sites{Time: stats.Sum(stats.Of(all, func(s siteTally) int64 { return s.Time })), Removed: removed}
-	for _, position := range list.Top(all, keptSites, func(a, b *siteTally) int { return compareSites(a.Site, b.Site) }) {
-		s := all[position].Site
+	kept := Sites{Time: stats.Sum(stats.Of(all, func(s siteTally) int64 { return s.time })), Removed: removed}
+	for _, position := range list.TopOf(len(all), keptSites, func(a, b *int) int { return compareSites(c.site(*a), c.site(*b)) }) {
+		s := c.site(position)
 		module, source := locate(x, all[position].at)
 		s.What, s.Detail, s.Module, s.Source = strings.Clone(s.What), strings.Clone(s.Detail), strings.Clone(module), strings.Clone(source)
 		kept.Longest = append(kept.Longest, s)

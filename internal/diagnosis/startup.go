@@ -33,7 +33,7 @@ var startup = rule{
 // in which the GPU hardly works, and which is mostly a few long stalls. A stall is
 // a time in which no op begins, so many short ops are none. Stalls that follow the
 // same op again and again are a slow loop, and no start-up.
-func (p *pass) startupStalls(steps []index.Step) interval.Set {
+func (p *pass) startupStalls(steps []*index.Step) interval.Set {
 	if len(steps) != 1 || !p.hasDevices() {
 		return nil
 	}

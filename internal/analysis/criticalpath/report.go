@@ -35,7 +35,32 @@ type view struct {
 // Report builds the tables. It shows the job's path or, if that is nil, the mean of these
 // ranks' own paths. Segments has the traces that were summarised in detail.
 func Report(traces []pertrace.Result[Summary], job *JobPath, options Options) (*table.Report, error) {
-	v := view{Report: &table.Report{}, own: newJobPath()}
+	v, err := newView(traces, job, options)
+	if err != nil {
+		return nil, err
+	}
+	v.addHeadlines()
+	v.addClasses()
+	v.addRanks()
+	v.addJob()
+	v.addNames()
+	v.addWindows()
+	v.addSegments()
+	return v.Report, nil
+}
+
+// Names builds only that table of Report, and so costs little however many steps there are.
+func Names(traces []pertrace.Result[Summary], job *JobPath, options Options) (*table.Table, error) {
+	v, err := newView(traces, job, options)
+	if err != nil {
+		return nil, err
+	}
+	v.addNames()
+	return v.Table("names"), nil
+}
+
+func newView(traces []pertrace.Result[Summary], job *JobPath, options Options) (*view, error) {
+	v := &view{Report: &table.Report{}, own: newJobPath()}
 	v.traces = analysis.KeepWithSteps(v.Report, traces, func(s Summary) index.StepSource { return s.StepSource })
 	chosen := index.StepCount{Wanted: options.Steps}
 	for _, c := range v.traces {
@@ -50,14 +75,7 @@ func Report(traces []pertrace.Result[Summary], job *JobPath, options Options) (*
 	if job != nil && v.isJob() {
 		v.path = job
 	}
-	v.addHeadlines()
-	v.addClasses()
-	v.addRanks()
-	v.addJob()
-	v.addNames()
-	v.addWindows()
-	v.addSegments()
-	return v.Report, nil
+	return v, nil
 }
 
 func (v *view) add(rank int, s Summary) {

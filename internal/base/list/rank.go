@@ -8,12 +8,13 @@ import (
 // Top returns the positions of the n items that come first, in order; of equal
 // items, the earlier. It moves no item, and compares most of them only once.
 func Top[T any](items []T, n int, compare func(a, b *T) int) []int {
-	return top(len(items), n, func(a, b *int) int { return compare(&items[*a], &items[*b]) })
+	return TopOf(len(items), n, func(a, b *int) int { return compare(&items[*a], &items[*b]) })
 }
 
-// top collects up to 2n candidates, then sorts them and keeps n. From then on an
-// item is a candidate only if it beats the nth.
-func top(count, n int, compare func(a, b *int) int) []int {
+// TopOf is Top for items that are known by their positions. It collects up to 2n
+// candidates, then sorts them and keeps n. From then on an item is a candidate only
+// if it beats the nth.
+func TopOf(count, n int, compare func(a, b *int) int) []int {
 	n = min(n, count)
 	best := make([]int, 0, min(2*n, count))
 	for i, isCut := 0, false; i < count && n > 0; i++ {
@@ -41,7 +42,7 @@ func Sorted[T any](items []T, compare func(a, b *T) int) []T {
 // Folded returns a tally's sums. The n greatest, ranked as by Ranked, keep their
 // keys, and the others are added up under the keys that fold gives.
 func Folded[K comparable](t *Tally[K, int64], n int, order func(a, b K) int, fold func(K) K) map[K]int64 {
-	kept := top(len(t.Rows), n, func(a, b *int) int {
+	kept := TopOf(len(t.Rows), n, func(a, b *int) int {
 		if t.Rows[*a] != t.Rows[*b] {
 			return cmp.Compare(t.Rows[*b], t.Rows[*a])
 		}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/relay"
 	"github.com/kinetrace/kinetrace/internal/codec/jsonrepair"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 )
@@ -31,6 +32,7 @@ type piece struct {
 	from, to   int64 // the stretch of the file
 	start, end int64 // where scanning began (or -1) and ended
 	err        error
+	panicked   relay.Panic
 	done       chan struct{}
 }
 
@@ -44,10 +46,10 @@ func (r *reader) readSplit(ctx context.Context, file plainFile) error {
 	defer group.Wait()
 	defer stop()
 
-	todo := make(chan *piece, 2*workers)
+	todo := make(chan *piece, piecesPerWorker*workers) // so that one slow piece does not leave the others idle
 	defer close(todo)
 	work := func(s *scanner, p *piece) {
-		s.scanPiece(working, file, p)
+		p.panicked.Catch(func() { s.scanPiece(working, file, p) })
 		p.done <- struct{}{}
 	}
 	start, pieces := func(p *piece) { work(r.scanner, p) }, 1
@@ -82,6 +84,7 @@ func (r *reader) readSplit(ctx context.Context, file plainFile) error {
 		p := queue[0]
 		queue = queue[1:]
 		<-p.done
+		p.panicked.Resume()
 		if at < p.to {
 			if p.start != at {
 				r.scanner.seek(ctx, file, at)

@@ -79,6 +79,10 @@ func (c *StepCount) Add(other StepCount) {
 	c.Wanted, c.Phases, c.Covered = other.Wanted, other.Phases, c.Covered+other.Covered
 	// Other ranks repeat the numbers, and a rank's further cycles continue them.
 	known := len(c.Present)
+	if known == 0 {
+		c.Present = append(c.Present, other.Present...)
+		return
+	}
 	for _, number := range other.Present {
 		if _, found := slices.BinarySearch(c.Present[:known], number); !found {
 			c.Present = append(c.Present, number)
