@@ -128,6 +128,9 @@ func TestViewerBrowsesTheWholeTrace(t *testing.T) {
 		p.expect(found, "3 of 3")
 		p.expect(panel+" .args", "correlation\n36")
 
+		eval[any](p, `[1, 2, 3].map(() => document.dispatchEvent(new KeyboardEvent("keydown", {key: "N", repeat: true})))`)
+		p.expect(found, "2 of 3") // a key that is held does not run ahead of the server
+
 		p.press(canvas, "m")
 		p.expect(panel+` [data-table="work"]`, "kernel11\t1\t120 µs")
 		p.press(canvas, keyEscape+"0")
@@ -151,7 +154,7 @@ func TestViewerStacksRanksAndPredicts(t *testing.T) {
 	inViewer(t, []string{job}, func(p tab) {
 		p.click(".finding a.instances")
 		p.expect("#step .chip", "5")
-		p.expect(found, " of ")
+		p.expect(readout, "DataLoader")
 
 		p.paste("#step input.ranks", "0, 5-6")
 		p.press("#step input.ranks", keyEnter)

@@ -27,6 +27,7 @@ type Timeline struct {
 	roofline    func() *roofline.Analysis
 	calls       func() callPlaces
 	lastMatches *lastMatches
+	shapeTexts  *sync.Map // by *roofline.Shape
 
 	// These are set in a Viewing.
 	viewing *Viewing
@@ -42,7 +43,7 @@ type callPlaces struct {
 // NewTimeline lays out a trace.
 func NewTimeline(x *index.Index, options diagnosis.Options, layout timeline.Options) *Timeline {
 	layout.IdleDetail = breakdown.IdleDetails(x)
-	t := &Timeline{Layout: timeline.Of(x, layout), x: x, options: options, isPredicted: layout.Prediction != nil, lastMatches: &lastMatches{}}
+	t := &Timeline{Layout: timeline.Of(x, layout), x: x, options: options, isPredicted: layout.Prediction != nil, lastMatches: &lastMatches{}, shapeTexts: &sync.Map{}}
 	t.roofline = sync.OnceValue(func() *roofline.Analysis {
 		return roofline.Analyse(x, roofline.Options{Steps: options.Steps, Overrides: options.Peaks})
 	})
@@ -77,10 +78,10 @@ func (t *Timeline) Describe(p timeline.Place, limit int) timeline.Details {
 		}
 	}
 	if work != index.NoWork {
-		d.Note("Roofline", describeShape(t.roofline().Of(work)))
+		d.Note("Roofline", t.describeShape(t.roofline().Of(work)))
 	} else if node := t.Node(p); node != index.NoNode && len(t.x.Work) == 0 && !t.roofline().OnlyLaunches {
 		shape, _ := t.roofline().OfOp(node)
-		d.Note("Roofline", describeShape(shape))
+		d.Note("Roofline", t.describeShape(shape))
 	}
 	if part := t.partAt(p); part != nil {
 		d.Note("Communication", describePart(part))
@@ -88,8 +89,17 @@ func (t *Timeline) Describe(p timeline.Place, limit int) timeline.Details {
 	return d
 }
 
-// describeShape words the row that roofline has for all calls of a shape.
-func describeShape(s *roofline.Shape) string {
+func (t *Timeline) describeShape(s *roofline.Shape) string {
+	text, known := t.shapeTexts.Load(s)
+	if !known {
+		text = wordShape(s)
+		t.shapeTexts.Store(s, text)
+	}
+	return text.(string)
+}
+
+// wordShape words the row that roofline has for all calls of a shape.
+func wordShape(s *roofline.Shape) string {
 	if s == nil || s.Time == 0 {
 		return ""
 	}

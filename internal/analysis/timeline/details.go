@@ -36,14 +36,22 @@ type Launch struct{ Call, Work Place }
 // Note adds a fact that names no slice, unless its text is empty.
 func (d *Details) Note(label, text string) {
 	if text != "" {
-		d.Facts = append(d.Facts, Fact{Label: label, Text: text, Place: Nowhere})
+		d.add(Fact{Label: label, Text: text, Place: Nowhere})
 	}
 }
 
 func (d *Details) point(label, text string, p Place, isCause bool) {
 	if text != "" {
-		d.Facts = append(d.Facts, Fact{label, text, true, p, isCause && p != Nowhere})
+		d.add(Fact{label, text, true, p, isCause && p != Nowhere})
 	}
+}
+
+func (d *Details) add(f Fact) {
+	const usual = 6 // a report describes every slice, and growing one by one shows
+	if d.Facts == nil {
+		d.Facts = make([]Fact, 0, usual)
+	}
+	d.Facts = append(d.Facts, f)
 }
 
 // Describe returns the details of a slice, with at most limit of its launches.
@@ -79,7 +87,7 @@ func (l *Layout) describeWork(d *Details, id index.WorkID) {
 	}
 	switch {
 	case from.Op != index.NoNode:
-		d.Note("Shapes", shapesOf(from.In.Event(from.Op)))
+		d.Note("Shapes", l.shapesOf(from.In.Event(from.Op)))
 	case w.Replayed:
 		d.Note("Op", "unknown: a CUDA graph replayed it, and --capture would name it")
 	case w.Launch == index.NoNode:
@@ -123,7 +131,7 @@ func (l *Layout) describeNode(d *Details, id index.NodeID, limit int) {
 		d.Note("Recorded", table.FormatDuration(n.Length()))
 	}
 	if n.Kind == event.Op {
-		d.Note("Shapes", shapesOf(x.Event(id)))
+		d.Note("Shapes", l.shapesOf(x.Event(id)))
 	} else if n.Kind.IsAPICall() {
 		l.pointAt(d, "Op", x, x.Owner(id), false)
 	}
@@ -144,10 +152,22 @@ func (l *Layout) describeNode(d *Details, id index.NodeID, limit int) {
 	}
 }
 
-func shapesOf(op event.Event) string {
-	types := slices.Collect(op.Arg(event.InputType).Elements())
+func (l *Layout) shapesOf(op event.Event) string {
+	key := opInputs{op.Arg(event.InputDims), op.Arg(event.InputType)}
+	text, known := l.shapes.Load(key)
+	if !known {
+		text = key.String()
+		l.shapes.Store(key, text)
+	}
+	return text.(string)
+}
+
+type opInputs struct{ dims, types event.Value }
+
+func (in opInputs) String() string {
+	types := slices.Collect(in.types.Elements())
 	var inputs []string
-	for i, dims := range slices.Collect(op.Arg(event.InputDims).Elements()) {
+	for i, dims := range slices.Collect(in.dims.Elements()) {
 		text := strings.ReplaceAll(dims.JSON(), " ", "")
 		if text == "[]" {
 			continue

@@ -35,6 +35,7 @@ type Layout struct {
 
 	launches func() launches
 	modules  moduleNames
+	shapes   sync.Map // the text of each opInputs
 }
 
 // A Lane is one or more rows that are not empty.

@@ -173,7 +173,7 @@ class HeatMap {
     const [x, y, w, h] = this.box(from, to, step);
     pen.strokeStyle = colour("ink");
     pen.strokeRect(x - 0.5, y - 0.5, w + 1, h + 1);
-    const among = to - from > 1 ? ` It is the furthest from the median of ranks ${ranks[from]}–${ranks[to - 1]}, which share this cell; zoom in to separate them.` : "";
+    const among = to - from > 1 ? ` Ranks ${ranks[from]}–${ranks[to - 1]} share this cell, which shows the one furthest from the median rank; zoom in to separate them.` : "";
     this.text.replaceChildren(el("strong", {}, `Rank ${ranks[odd]}, step ${steps[step]}: `),
       `${measures.map((m) => `${m.label} ${duration(m.times[step][odd])}`).join(" · ")}.${among}`);
   }

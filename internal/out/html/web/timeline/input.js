@@ -182,8 +182,8 @@ export function bindKeys(timeline, scope, pointedAt, more) {
     last = held.size > 0 && timeline.canvas.isConnected ? now : 0;
     if (last) requestAnimationFrame(repeat);
   };
-  // Each key starts from what the one before has chosen.
-  let queue = Promise.resolve();
+  // Each key starts from what the one before has chosen. One that is held repeats no faster than it is answered.
+  let [queue, queued] = [Promise.resolve(), 0];
   const unbind = new AbortController();
   const { signal } = unbind;
   scope.addEventListener("keydown", (given) => {
@@ -195,7 +195,9 @@ export function bindKeys(timeline, scope, pointedAt, more) {
     if (event.ctrlKey || event.metaKey || event.altKey || isTyping || timeline.tracks.length === 0 || !(action || Object.hasOwn(holdable, key))) return;
     event.preventDefault();
     if (action) {
-      queue = queue.then(() => timeline.attempt(action));
+      if (event.repeat && queued > 0) return;
+      queued++;
+      queue = queue.then(() => timeline.attempt(action)).finally(() => queued--);
     } else if (!held.has(key)) {
       held.set(key, performance.now());
       holdable[key](1);
