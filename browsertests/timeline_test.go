@@ -154,7 +154,7 @@ func TestViewerStacksRanksAndPredicts(t *testing.T) {
 	inViewer(t, []string{job}, func(p tab) {
 		p.click(".finding a.instances")
 		p.expect("#step .chip", "5")
-		p.expect(readout, "DataLoader")
+		p.expect(readout, " ms at ") // the stall or the wait for it, and no speck before them
 
 		p.paste("#step input.ranks", "0, 5-6")
 		p.press("#step input.ranks", keyEnter)

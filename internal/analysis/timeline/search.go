@@ -154,6 +154,20 @@ func (m *Matches) Around(c Cursor) (before int, previous, next Place) {
 	return before, previous, next
 }
 
+// Longest returns the longest match that starts in a window, or Nowhere.
+func (m *Matches) Longest(window interval.Interval) Place {
+	longest := Nowhere
+	for row, positions := range m.byRow {
+		for _, position := range positions {
+			p := Place{row, int(position)}
+			if span := m.l.At(p); window.Contains(span.Start) && (longest == Nowhere || span.Length() > m.l.At(longest).Length()) {
+				longest = p
+			}
+		}
+	}
+	return longest
+}
+
 // Within narrows a filter to the stretches that reach into some windows.
 func (f Filter) Within(windows interval.Set) Filter {
 	if picks := f.Stretch; picks != nil {

@@ -104,6 +104,9 @@ func TestSearch(t *testing.T) {
 		}
 		starts = append(starts, at.Start/1000)
 	}
+	if all, late := m.Longest(micros(0, 400)), m.Longest(micros(200, 400)); l.At(all) != micros(130, 160) || l.At(late) != micros(305, 310) || m.Longest(micros(0, 130)) != Nowhere {
+		t.Errorf("the longest are at %v and %v", l.At(all), l.At(late))
+	}
 	if !slices.Equal(starts, []int64{130, 150, 305}) || m.Work != 2 || m.WorkTime != 10_000 {
 		t.Errorf("matches start at %v, with %d kernels of %d ns", starts, m.Work, m.WorkTime)
 	}

@@ -30,7 +30,7 @@ func (s *Server) routes() http.Handler {
 		"predict":  s.predict,
 	}
 	for name, answer := range map[string]trackAnswer{
-		"head": s.head, "bars": bars, "details": details, "neighbour": neighbour, "call": call, "find": find, "totals": totals, "gaps": gaps,
+		"head": s.head, "bars": bars, "details": details, "neighbour": neighbour, "call": call, "find": find, "longest": longest, "totals": totals, "gaps": gaps,
 	} {
 		answers[name] = s.onTrack(answer)
 	}

@@ -187,6 +187,15 @@ func find(t track, q *query) (any, error) {
 	return foundData{t.matches.Count, t.matches.Work, t.matches.WorkTime, before, t.drawing.Spot(previous), t.drawing.Spot(next)}, nil
 }
 
+// longest returns the spot of the longest match in a window.
+func longest(t track, q *query) (any, error) {
+	p := timeline.Nowhere
+	if t.matches != nil {
+		p = t.matches.Longest(t.window(q))
+	}
+	return t.drawing.Spot(p), nil
+}
+
 func totals(t track, q *query) (any, error) { return html.Tables(t.Totals(t.window(q))), nil }
 
 type gapData struct {

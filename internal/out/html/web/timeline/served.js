@@ -62,6 +62,16 @@ export class ServedSource {
   }
 
   /**
+   * @param {import("./source.js").Query} query
+   * @param {number} from
+   * @param {number} to
+   * @returns {Promise<Spot | null>}
+   */
+  longest(query, from, to) {
+    return this.ask("longest", { ...query, from, to });
+  }
+
+  /**
    * @param {number} call a peer's
    * @returns {Promise<Spot | null>}
    */

@@ -184,7 +184,18 @@ export class Viewer {
     this.timeline.say(ranks?.length === 0 ? "No rank has a match." : "");
     if (!ranks?.length) return;
     await this.stack(ranks);
-    await this.search.go(1);
+    await this.showLongest();
+  }
+
+  /** Chooses the longest match in view, since the first is often a speck. Without any, it goes to the next. */
+  async showLongest() {
+    const { timeline, search } = this;
+    const found = await Promise.all(timeline.tracks.filter((track) => !track.leader).map(async (track) => {
+      const spot = await /** @type {ServedSource} */ (track.source).longest(search.query, Math.floor(track.own(timeline.from)), Math.ceil(track.own(timeline.to)));
+      return spot ? [{ track, spot }] : [];
+    }));
+    const [longest] = found.flat().sort((a, b) => b.spot[3] - a.spot[3]);
+    await (longest ? timeline.reveal(longest.track, longest.spot) : search.go(1));
   }
 
   /** Shows what the URL has. If that is a row's key without a view, the reader has just followed its link. */
@@ -207,6 +218,6 @@ export class Viewer {
     await timeline.restore(() => this.showStep(target?.step ?? this.served.opening[0]?.step));
     await search.set(target?.finds ? { target: key } : { text: text || undefined }, target?.finds ? target.label : "");
     if (hasView || !target?.finds) return;
-    await (search.total === 0 && this.ranks.length < this.present.length ? this.locate() : search.go(1));
+    await (search.total === 0 && this.ranks.length < this.present.length ? this.locate() : this.showLongest());
   }
 }
