@@ -12,6 +12,7 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/engine"
+	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index/indextest"
 	"github.com/kinetrace/kinetrace/internal/out/html"
 	"github.com/kinetrace/kinetrace/internal/simulate"
@@ -237,6 +238,22 @@ func TestBaseHasItsOwnLinks(t *testing.T) {
 	for _, key := range linkKey.FindAllStringSubmatch(c.text("page"), -1) {
 		if own, base := c.first(0, "target", key[1]), ask[foundData](c, "find", "trace", 0, "base", 1, "target", key[1], "time", 0, "row", 0, "position", 0); own.Count != base.Count {
 			t.Errorf("%s has %d instances, and %d in the same run as a base", ask[target](c, "target", "target", key[1]).Label, own.Count, base.Count)
+		}
+	}
+}
+
+func TestInstancesOfOnePhase(t *testing.T) {
+	var events []string
+	for i, batch := range []string{"0(0)_generation_2(2)", "1(512)_generation_0(0)", "0(0)_generation_2(2)"} {
+		at := 1000 + 100*i
+		events = append(events, indextest.Annotation("execute_context_"+batch, at, at+100), indextest.Launch(i+1, at+1, at+5), indextest.Kernel("gemm", 7, i+1, at+8, at+90))
+	}
+	c := serve(t, of(write(t, filepath.Join(t.TempDir(), "t.json"), `{"traceEvents":[`+strings.Join(events, ",")+"]}")))
+	c.text("page")
+	for phase, want := range map[event.BatchPhase]int{"decode": 2, "prefill": 1} {
+		key := c.targets.add(target{instances: engine.InPhase(phase, engine.WorkNamed("gemm"))}, phase)
+		if got := c.instances(key).Work; got != want {
+			t.Errorf("%s has %d kernels, want %d", phase, got, want)
 		}
 	}
 }
