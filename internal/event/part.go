@@ -58,7 +58,8 @@ func (t *Trace) Parts(kinds Kinds, tableRows int) []Part {
 			wanted++
 		}
 	}
-	count := max(1, min(t.cores.count, wanted/max(leastBlocks, tableRows/blockRows)))
+	most := 4*t.cores.count - 3 // with several to a core, all cores end at about the same time
+	count := max(1, min(most, wanted/max(leastBlocks, tableRows/blockRows)))
 	parts, passed := []Part{{t, kinds, 0, len(t.blocks)}}, 0
 	for at := 0; len(parts) < count; at++ {
 		if passed == wanted*len(parts)/count {

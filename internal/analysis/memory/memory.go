@@ -105,16 +105,23 @@ func Summarise(x *index.Index, options Options) Summary {
 	choice := x.ChooseSteps(options.Steps)
 	s, within := Summary{Chosen: choice.StepCount}, scope{x, &choice}
 	owner := newOwners(x)
-	allocations, failures := findEvents(x, owner, within)
-	s.OutOfMemory = failures
-	if !options.LevelsOnly {
-		s.Calls = AllocatorCalls(x, options.Steps)
-	}
-	for i, id := range allocations.Keys {
-		if d, ok := follow(x, owner, id, readChanges(x, allocations.Rows[i]), within, options.LevelsOnly); ok {
-			s.Devices = append(s.Devices, d)
+	x.Trace.Together(func() {
+		allocations, failures := findEvents(x, owner, within)
+		s.OutOfMemory = failures
+		for i, id := range allocations.Keys {
+			if d, ok := follow(x, owner, id, readChanges(x, allocations.Rows[i]), within, options.LevelsOnly); ok {
+				s.Devices = append(s.Devices, d)
+			}
 		}
-	}
+	}, func() {
+		if options.LevelsOnly {
+			return
+		}
+		if x.Trace.Has(event.KindsOf(event.Memory)) && x.Trace.Has(event.KindsOf(event.Python)) {
+			owner.modules.Prepare()
+		}
+		s.Calls = AllocatorCalls(x, options.Steps)
+	})
 	slices.SortFunc(s.Devices, func(a, b Device) int { return compareDevices(&a, &b) })
 	return s
 }

@@ -49,9 +49,11 @@ func Summarise(x *index.Index, view View, steps []int) Summary {
 		b.chargeWork(sources{b}, nil)
 	default:
 		o := &operators{builder: b, withShapes: view == ByShape}
-		b.chargeHost(event.Op, o)
-		totals := newOpTotals(o)
-		b.chargeWork(o, totals.add)
+		totals := &opTotals{operators: o, replayed: map[index.OpCall]int64{}}
+		x.Trace.Together(func() {
+			b.chargeHost(event.Op, o)
+			b.chargeWork(o, totals.add)
+		}, totals.measureNodes)
 		totals.finish()
 	}
 	return Summary{view, b.sorted(), b.chosen.StepCount, 1, kernels.sorted()}
@@ -131,10 +133,7 @@ func (b *builder) chargeWork(g grouping, also func(id index.WorkID, row *Row, ti
 		if w.Launch == index.NoNode || len(busyUntil.Keys) > known {
 			row.Calls++
 		}
-		length := w.Length()
-		if w.Class == index.StreamSync {
-			length = 0
-		}
+		length := lengthOf(w)
 		time := length
 		if w.OnTimeline {
 			time, *until = max(0, w.End-max(w.Start, *until)), max(*until, w.End)
@@ -149,6 +148,14 @@ func (b *builder) chargeWork(g grouping, also func(id index.WorkID, row *Row, ti
 			also(id, row, time)
 		}
 	}
+}
+
+// lengthOf returns how long a piece of work ran, which a stream's wait does not.
+func lengthOf(w *index.Work) int64 {
+	if w.Class == index.StreamSync {
+		return 0
+	}
+	return w.Length()
 }
 
 // unplaced returns the row for work that has no anchor.

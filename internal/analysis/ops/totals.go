@@ -13,8 +13,7 @@ import (
 // time, work that overlaps within one call counts once.
 type opTotals struct {
 	*operators
-	times    []int64 // by NodeID; finish adds each to those of the nodes above it
-	timed    []launchedWork
+	times    []int64                // by NodeID: how long the work in the node ran
 	replayed map[index.OpCall]int64 // until when each captured call is busy
 }
 
@@ -24,32 +23,38 @@ type launchedWork struct {
 	node index.NodeID
 }
 
-func newOpTotals(o *operators) *opTotals {
-	t := &opTotals{operators: o, replayed: map[index.OpCall]int64{}, timed: make([]launchedWork, 0, len(o.x.Work))}
-	if len(o.x.Work) > 0 {
-		t.times = make([]int64, len(o.x.Nodes))
+// measureNodes fills in times. It touches no row, so it may run beside add.
+func (t *opTotals) measureNodes() {
+	x := t.x
+	if len(x.Work) == 0 {
+		return
 	}
-	return t
+	t.times = make([]int64, len(x.Nodes))
+	timed := make([]launchedWork, 0, len(x.Work))
+	for i := range x.Work {
+		w := &x.Work[i]
+		node := w.Op
+		if node == index.NoNode {
+			node = w.Launch
+		}
+		switch {
+		case node == index.NoNode || !t.chosen.Has(w.Step):
+		case w.OnTimeline:
+			timed = append(timed, launchedWork{index.WorkID(i), node})
+		default:
+			t.times[node] += lengthOf(w)
+		}
+	}
+	t.addBusyTimes(timed)
+	x.SumUp(t.times)
 }
 
 func (t *opTotals) add(id index.WorkID, own *Row, time int64) {
 	if own.Kind != Op {
 		own.GPUTotal += time
 	}
-	w := &t.x.Work[id]
-	node := w.Op
-	if node == index.NoNode {
-		node = w.Launch
-	}
-	switch {
-	case node == index.NoNode:
-	case w.OnTimeline:
-		t.timed = append(t.timed, launchedWork{id, node})
-	default:
-		t.times[node] += time
-	}
 	if call := t.x.CallOf(id); call.In != t.x {
-		t.addToCaptured(w, call, time)
+		t.addToCaptured(&t.x.Work[id], call, time)
 	}
 }
 
@@ -84,8 +89,6 @@ func (t *opTotals) addToCaptured(w *index.Work, inner index.OpCall, time int64) 
 
 // finish gives each row the time of its calls, but for those inside another of them.
 func (t *opTotals) finish() {
-	t.addBusyTimes()
-	t.x.SumUp(t.times)
 	countedUntil := map[*Row]index.NodeID{}
 	for id := range index.NodeID(len(t.times)) {
 		if n := &t.x.Nodes[id]; t.times[id] != 0 && n.Kind == event.Op {
@@ -103,8 +106,8 @@ func (t *opTotals) finish() {
 // At any moment, take the running work in the order of its nodes. Count one for the
 // node of each piece, and minus one for the common ancestor of each pair of
 // neighbours. Summed up, that is one for exactly the nodes with running work.
-func (t *opTotals) addBusyTimes() {
-	x, work := t.x, t.timed
+func (t *opTotals) addBusyTimes(work []launchedWork) {
+	x := t.x
 	list.SortRuns(work, func(a, b *launchedWork) int { return cmp.Compare(a.node, b.node) })
 	type change struct {
 		time  int64

@@ -128,7 +128,7 @@ func Analyse(x *index.Index, options Options) *Analysis {
 	if len(x.Work) == 0 {
 		b.addHostOps()
 	} else {
-		b.addDeviceWork()
+		x.Trace.Together(b.addDeviceWork, func() { x.Passes() }) // which matrix ops will ask for
 	}
 	b.RecordsShapes = recordsShapes(x)
 	b.Shapes, b.Unmodelled, b.Fused = b.shapes.Rows, b.unmodelled.Rows, b.fused.Rows

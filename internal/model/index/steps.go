@@ -91,8 +91,7 @@ func stepAt(steps []Step, t int64) StepID {
 
 func (x *Index) buildSteps(marker *regexp.Regexp) {
 	x.findSteps(marker)
-	x.assignWork()
-	x.markPartialSteps()
+	x.Trace.Together(x.assignWork, x.markPartialSteps)
 	x.markLostWork()
 	x.measureWindows()
 }

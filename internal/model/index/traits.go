@@ -22,6 +22,7 @@ const (
 	launchCall    // of a kernel or a graph
 	beginsCapture // of a graph
 	endsCapture
+	anonymous
 
 	// These hold for all that is inside the node too.
 	inDataLoader
@@ -37,7 +38,7 @@ var nodeTraits = [...]struct {
 	{event.LegacyAnnotation, legacyAnnotation}, {event.StepRange, stepAnnotation}, {event.ATenOp, atenOp},
 	{event.UserFrame, userFrame}, {event.ModuleFrame, moduleFrame}, {event.BackwardFunction, backwardRoot | inBackward},
 	{event.BlockingCall, blockingCall}, {event.Launch, launchCall},
-	{event.CaptureBegin, beginsCapture}, {event.CaptureEnd, endsCapture},
+	{event.CaptureBegin, beginsCapture}, {event.CaptureEnd, endsCapture}, {event.Anonymous, anonymous},
 	{event.DataFetch, inDataLoader}, {event.ReadsBack, inSync},
 }
 

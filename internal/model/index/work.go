@@ -82,7 +82,7 @@ func (x *Index) nodeOfCall(call int32) NodeID {
 // Owner returns the innermost op at or above a node, or NoNode. It passes over
 // the anonymous "execute" of cuDNN's front end.
 func (x *Index) Owner(id NodeID) NodeID {
-	return x.Nearest(id, "owner", func(id NodeID) bool { return x.Nodes[id].Kind == event.Op && !x.Is(id, event.Anonymous) })
+	return x.Nearest(id, "owner", func(id NodeID) bool { return x.Nodes[id].Kind == event.Op && !x.has(id, anonymous) })
 }
 
 func (x *Index) buildWork(classes *classifier) {

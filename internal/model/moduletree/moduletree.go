@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
@@ -25,7 +26,7 @@ const (
 type Tree[M comparable] struct {
 	x     *index.Index
 	child func(parent M, class, instance string) M
-	calls []call[M] // by NodeID: the innermost module at or above each frame
+	calls func() []call[M] // by NodeID: the innermost module at or above each frame
 }
 
 type call[M comparable] struct {
@@ -36,8 +37,13 @@ type call[M comparable] struct {
 // New returns a tree that is built on first use. It calls child to make each
 // module from its parent.
 func New[M comparable](x *index.Index, child func(parent M, class, instance string) M) *Tree[M] {
-	return &Tree[M]{x: x, child: child}
+	t := &Tree[M]{x: x, child: child}
+	t.calls = sync.OnceValue(t.placeFrames)
+	return t
 }
+
+// Prepare builds the tree now. It may run beside Charged.
+func (t *Tree[M]) Prepare() { t.calls() }
 
 // Charged returns the module to charge for an op or call that runs in a frame.
 // Either may be NoNode. In the backward pass it is the module of the forward op.
@@ -56,17 +62,14 @@ func (t *Tree[M]) at(frame index.NodeID) call[M] {
 	if frame == index.NoNode {
 		return call[M]{}
 	}
-	if t.calls == nil {
-		t.calls = t.placeFrames()
-	}
-	return t.calls[frame]
+	return t.calls()[frame]
 }
 
 // placeFrames takes two passes: a recomputed module is called without its
 // parents, so it goes where its instance last ran forward.
 func (t *Tree[M]) placeFrames() []call[M] {
 	x, forwardCalls := t.x, map[string][]index.NodeID{}
-	calls := make([]call[M], len(x.Nodes))
+	calls, anyRecompute := make([]call[M], len(x.Nodes)), false
 	for _, recomputing := range []bool{false, true} {
 		for thread := range x.Threads {
 			for id, end := x.Range(index.ThreadID(thread), index.Frames); id < end; id++ {
@@ -84,7 +87,7 @@ func (t *Tree[M]) placeFrames() []call[M] {
 						forwardCalls[name] = append(forwardCalls[name], id)
 					}
 				case !recomputing:
-					calls[id].recompute = true
+					calls[id].recompute, anyRecompute = true, true
 				case !parent.recompute && forwardCalls[name] != nil:
 					frames := forwardCalls[name]
 					later := sort.Search(len(frames), func(i int) bool { return x.Nodes[frames[i]].Start > x.Nodes[id].Start })
@@ -93,6 +96,9 @@ func (t *Tree[M]) placeFrames() []call[M] {
 					calls[id].module = t.child(parent.module, index.ModuleClass(name), name)
 				}
 			}
+		}
+		if !anyRecompute {
+			break
 		}
 		for _, frames := range forwardCalls {
 			slices.SortStableFunc(frames, func(a, b index.NodeID) int { return cmp.Compare(x.Nodes[a].Start, x.Nodes[b].Start) })

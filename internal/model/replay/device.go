@@ -223,8 +223,11 @@ func (b *builder) edgesOfWork(edges []edge, id index.WorkID, at int32, previous 
 // its work began, as on moving pageable data to a pinned buffer. The thread
 // itself may count as waiting then.
 func (b *builder) afterStaging(launch pointID, w *index.Work) pointID {
+	if w.Class != index.Memcpy {
+		return launch
+	}
 	span := interval.Interval{Start: b.points[launch].time, End: min(w.Start, b.x.Nodes[w.Launch].End)}
-	if w.Class != index.Memcpy || span.Length() <= 2*launchLatency {
+	if span.Length() <= 2*launchLatency {
 		return launch
 	}
 	id, thread := b.addPoint(span.End, edge{from: launch}), b.chainThread(b.launchingThread(w))
