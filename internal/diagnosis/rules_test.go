@@ -2,6 +2,7 @@ package diagnosis_test
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -152,7 +153,14 @@ func diagnoseScripts(t *testing.T, scripts ...*script) *diagnosis.Result {
 	for _, s := range scripts {
 		ranks = append(ranks, s.index(t))
 	}
-	return diagnose(t, summarise(ranks...))
+	r := diagnose(t, summarise(ranks...))
+	if len(ranks) == 1 {
+		alone := traces{{Meta: ranks[0].Trace.Meta(), Value: diagnosis.Summarise(ranks[0], diagnosis.Options{IsOneTrace: true})}}
+		if got, want := diagnose(t, alone).Report(), r.Report(); !reflect.DeepEqual(got, want) {
+			t.Errorf("knowing that the trace is the only one changes its report from\n%+v\nto\n%+v", want, got)
+		}
+	}
+	return r
 }
 
 // isNear reports whether a cost is within 1% of so many µs.

@@ -11,16 +11,18 @@ import (
 // A Panic keeps the first panic of some tasks. The zero value has none.
 type Panic struct{ first atomic.Pointer[string] }
 
-// Catch runs a task, and reports whether it ended without a panic.
-func (p *Panic) Catch(task func()) (ended bool) {
+// Catch runs a task, and returns even if that panics.
+func (p *Panic) Catch(task func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			p.first.CompareAndSwap(nil, new(fmt.Sprintf("%v\n\n%s", cause, debug.Stack())))
 		}
 	}()
 	task()
-	return true
 }
+
+// Happened reports whether a task has panicked.
+func (p *Panic) Happened() bool { return p.first.Load() != nil }
 
 // Resume panics with the cause and stack of the first panic, if there was one.
 func (p *Panic) Resume() {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
+	"github.com/kinetrace/kinetrace/internal/base/relay"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/importer"
@@ -97,29 +97,21 @@ func (j *Job) each(ctx context.Context, work func(i int, options event.ReadOptio
 	}
 	var next atomic.Int64
 	var group sync.WaitGroup
-	var panicked atomic.Pointer[string]
+	var panicked relay.Panic
 	count := w.Memory.workers(min(w.Jobs, len(j.files)))
 	for worker := range count {
 		cores := (w.Jobs + worker) / count
 		group.Go(func() {
 			var c claim
-			defer func() {
-				if cause := recover(); cause != nil {
-					panicked.CompareAndSwap(nil, new(fmt.Sprintf("%v\n\n%s", cause, debug.Stack())))
-					w.Memory.end(&c)
-				}
-			}()
-			for i := int(next.Add(1)) - 1; i < len(j.files) && ctx.Err() == nil && panicked.Load() == nil; i = int(next.Add(1)) - 1 {
-				work(i, w.readOptions(ctx, j.files[i], cores, &c))
+			for i := int(next.Add(1)) - 1; i < len(j.files) && ctx.Err() == nil && !panicked.Happened(); i = int(next.Add(1)) - 1 {
+				panicked.Catch(func() { work(i, w.readOptions(ctx, j.files[i], cores, &c)) })
 				w.finished.Add(1)
 				w.Memory.end(&c)
 			}
 		})
 	}
 	group.Wait()
-	if cause := panicked.Load(); cause != nil {
-		panic(*cause)
-	}
+	panicked.Resume()
 }
 
 // workers is what those of one pass over a job share.
