@@ -14,6 +14,7 @@ import (
 func TestGobCarriesAllThatMapStores(t *testing.T) {
 	// These hold single flagged events, which only validate lists.
 	unused := []string{"Summary.events", "Summary.unlisted", "Result.flags", "Result.describe"}
+	unused = append(unused, "Sequence.work") // filled only for the timeline, which has the trace
 	seen := map[reflect.Type]bool{}
 	var visit func(reflect.Type, string)
 	visit = func(typ reflect.Type, path string) {

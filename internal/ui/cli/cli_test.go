@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	ossignal "os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -104,6 +105,9 @@ func TestSignalEndsABlockedRead(t *testing.T) {
 		t.Skip("needs Unix signals")
 	}
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		if ossignal.Ignored(signal) { // as under nohup, which the child inherits
+			continue
+		}
 		cmd := exec.CommandContext(t.Context(), "frame", "sample", "-")
 		defer must(cmd.StdinPipe()).Close()
 		stderr := must(cmd.StderrPipe())
