@@ -17,7 +17,11 @@ import (
 // pairs off the most work by kernel name wins.
 func (c *Captures) Attribute(x *index.Index, attributions []index.Attribution) []table.Warning {
 	m := newMatcher(x, attributions, c)
-	if !m.matchAll() {
+	switch matched := m.matchAll(); {
+	case !matched && m.unordered:
+		m.doubts.Warnf("unmatched_capture", "no graph in --capture matches a replay; the replays run on several streams, and without graph node ids "+
+			"(PyTorch 2.11 records none) their kernels cannot be put in the order of the capture")
+	case !matched:
 		m.doubts.Warnf("unmatched_capture", "no graph in --capture matches a replay; it must be of the same model, at a batch size no smaller than the step's")
 	}
 	return m.doubts.Warnings
@@ -50,6 +54,7 @@ type matcher struct {
 	byNode       map[uint64]*index.CapturedCall
 	failed       map[*graphSet]bool
 	found        bool // the user did not name the captures
+	unordered    bool // some replay has several streams and no node ids
 }
 
 func newMatcher(x *index.Index, attributions []index.Attribution, c *Captures) *matcher {
@@ -63,6 +68,7 @@ func (m *matcher) matchAll() bool {
 		if at > 0 {
 			size = m.x.Steps[at-1].Batch.GraphTokens()
 		}
+		m.unordered = m.unordered || slices.ContainsFunc(replays, func(r *replay) bool { return len(r.queues) > 1 })
 		if len(replays) > 0 {
 			m.matchStep(replays, size)
 		}

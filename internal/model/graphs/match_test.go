@@ -194,3 +194,12 @@ func TestOnlyAVerifiedCaptureGivesThePaddedSize(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnmatchedCaptureNamesItsCause(t *testing.T) {
+	for replayed, cause := range map[string]string{"a b@2": "graph node ids", "a b c d e": "same model"} {
+		x := indexWithCaptures(t, map[string]string{"c.json": captureOf("", "", "? ?")}, 0, replayOf(0, replayed))
+		if !strings.Contains(fmt.Sprint(x.Warnings), cause) {
+			t.Errorf("%s: want %q in %v", replayed, cause, x.Warnings)
+		}
+	}
+}
