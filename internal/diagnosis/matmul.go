@@ -13,7 +13,8 @@ import (
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
 )
 
-// tensorCoreSaving takes tensor cores to be 2.5 times as fast; their peaks are 8 to 16 times higher.
+// A matmul that fills the GPU gains the ratio of the peaks, as measured on an H100. For convolutions, short
+// kernels and unknown GPUs, tensorCoreSaving assumes that tensor cores are 2.5 times as fast.
 const tensorCoreSaving = 0.6
 
 var fp32Matmul = rule{
@@ -28,6 +29,9 @@ var fp32Matmul = rule{
 			return claim{}
 		}
 		c := claim{share: tensorCoreSaving, Place: Place{What: kernel, Cause: depgraph.Compute}, at: p.Work[id].Launch}
+		if class == index.GEMM && p.tensorCoreSpeedup > 0 && p.Work[id].Length() >= shortestRated {
+			c.share = 1 - 1/p.tensorCoreSpeedup
+		}
 		if op := p.opOf(id); op != kernel {
 			c.Detail = "in " + brief(op)
 		}

@@ -21,6 +21,8 @@ type pass struct {
 	sought      map[event.Traits][]index.NodeID // see slicesWith
 	fusions     []*fusion                       // by WorkID
 	isQuantised bool
+	// tensorCoreSpeedup is over fp32, or 0 if the GPU is unknown.
+	tensorCoreSpeedup float64
 
 	// These remember what was costly to work out.
 	answers     map[index.NodeID]int // see remember
@@ -64,6 +66,7 @@ func withoutSteps(x *index.Index, options Options) *pass {
 	}
 	if len(x.Devices) > 0 {
 		p.gpu = x.Trace.Meta().GPU(x.Devices[0].ID)
+		p.tensorCoreSpeedup = options.Peaks.TensorCoreSpeedup(p.gpu)
 	}
 	p.pauses, p.fusions, p.sought, p.isQuantised = p.findPauses(), p.findFusions(), p.findSought(), p.servesQuantised()
 	return p

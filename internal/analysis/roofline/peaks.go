@@ -116,6 +116,18 @@ func (o Overrides) apply(properties event.GPU) peaks {
 	return p
 }
 
+// TensorCoreSpeedup returns the ratio of a GPU's TF32 peak to its fp32 peak or, where TF32
+// is no faster, that of its fp16 peak. It is 0 if the peaks are unknown.
+func (o Overrides) TensorCoreSpeedup(properties event.GPU) float64 {
+	tflops := o.apply(properties).tflops
+	for _, faster := range []Precision{tf32, "fp16"} {
+		if tflops[fp32] > 0 && tflops[faster] > tflops[fp32] {
+			return tflops[faster] / tflops[fp32]
+		}
+	}
+	return 0
+}
+
 func (p peaks) roof(precision Precision) Roof {
 	return Roof{p.name, p.detected, precision, p.tflops[precision], p.gbps, p.source}
 }
