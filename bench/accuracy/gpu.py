@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import importlib.util
 import json
 import os
 import signal
@@ -19,12 +20,16 @@ from pathlib import Path
 
 import torch
 
+import gpu_cases
 import gpu_graphs
+import gpu_models
+import gpu_nodes
 import gpu_record
-from gpu_cases import CASES
+import gpu_streams
 from product import Kinetrace
 
-NAMES = [*CASES, *gpu_graphs.RECORDINGS]
+CASES = gpu_cases.CASES | gpu_streams.CASES | gpu_models.CASES
+NAMES = [*CASES, *gpu_nodes.RECORDINGS, *gpu_graphs.RECORDINGS]
 HEADING = f"{'case':20}{'step':>9}{'predicted':>11}{'measured':>10}{'error':>7}{'unprofiled':>12}"
 
 
@@ -47,10 +52,13 @@ def record_apart(name: str, args: argparse.Namespace, seconds: float) -> None:
         raise RuntimeError(f"exit status {status}: {last_line} (see {log})")
 
 
-def compare(kinetrace: Kinetrace, code: str, folder: Path) -> str:
+def compare(kinetrace: Kinetrace, case: gpu_cases.Case, folder: Path) -> str:
+    code = case.code
     times = json.loads((folder / "times.json").read_text())
     before, after = (kinetrace.costs_ms(folder / f"{name}.json.gz") for name in ("before", "after"))
     measured, predicted = times["before_ms"] - times["after_ms"], before.get(code)
+    if case.scale:
+        predicted = kinetrace.total(folder / "before.json.gz", "--scale", case.scale)["gain_us"] / 1000
     text = f"{times['before_ms']:9.2f}"
     text += f"{predicted:11.2f}" if predicted else f"{'not found' if predicted is None else 'found':>11}"
     text += f"{measured:10.2f}"
@@ -67,12 +75,18 @@ def compare(kinetrace: Kinetrace, code: str, folder: Path) -> str:
 def run_case(name: str, args: argparse.Namespace, seconds_left: float) -> str:
     if args.device == "cpu" and (name not in CASES or CASES[name].needs_gpu):
         return "skipped: needs a GPU"
+    if name in gpu_graphs.RECORDINGS and not importlib.util.find_spec("torch.cuda.graph_annotations"):
+        return "skipped: needs PyTorch 2.14"
+    if name in gpu_models.CASES and not importlib.util.find_spec("transformers"):
+        return "skipped: needs the package transformers"
     if seconds_left <= 0:
         raise RuntimeError("the time was up")
     record_apart(name, args, min(seconds_left, args.case_seconds))
     kinetrace, folder = Kinetrace(args.kinetrace), args.out / name
     if name in CASES:
-        return compare(kinetrace, CASES[name].code, folder)
+        return compare(kinetrace, CASES[name], folder)
+    if name in gpu_nodes.RECORDINGS:
+        return gpu_nodes.RECORDINGS[name][1](kinetrace, folder)
     return gpu_graphs.JUDGES[name](kinetrace, folder)
 
 
@@ -103,12 +117,14 @@ def main() -> int:
         "--device", choices=["cuda", "cpu"], default="cuda" if torch.cuda.is_available() else "cpu"
     )
     parser.add_argument("--case", action="append", choices=NAMES, help="run only this one (repeatable)")
-    parser.add_argument("--seconds", type=float, default=440, help="the limit for all cases together")
+    parser.add_argument("--seconds", type=float, default=1200, help="the limit for all cases together")
     parser.add_argument("--case-seconds", type=float, default=75, help="the limit for each")
     parser.add_argument("--record", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.record in CASES:
         gpu_record.record(CASES[args.record], args.device, args.out / args.record)
+    elif args.record in gpu_nodes.RECORDINGS:
+        gpu_nodes.RECORDINGS[args.record][0](args.out / args.record)
     elif args.record:
         gpu_graphs.record(args.record, args.out / args.record)
     elif args.out.exists() and any(args.out.iterdir()):

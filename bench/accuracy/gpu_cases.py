@@ -25,16 +25,24 @@ class Case:
     on_cpu: bool = False  # even where there is a GPU
     cold: bool = False  # the fault is that the first step is recorded
     profiler: dict[str, Any] = field(default_factory=dict)
+    steps: int = 12
+    scale: str = ""  # the change, if it is no finding's advice
+
+
+def registrar(cases: dict[str, Case]) -> Callable[..., Callable[[Loop], None]]:
+    """Returns a decorator that adds a loop to cases."""
+
+    def case(code: str = "", **settings: Any) -> Callable[[Loop], None]:
+        def register(loop: Loop) -> None:
+            cases[loop.__name__] = Case(code or loop.__name__, contextmanager(loop), **settings)
+
+        return register
+
+    return case
 
 
 CASES: dict[str, Case] = {}
-
-
-def case(code: str = "", **settings: Any) -> Callable[[Loop], None]:
-    def register(loop: Loop) -> None:
-        CASES[loop.__name__] = Case(code or loop.__name__, contextmanager(loop), **settings)
-
-    return register
+case = registrar(CASES)
 
 
 def tensor(device: str, *shape: int, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:

@@ -11,7 +11,7 @@ import torch
 
 from gpu_cases import Case, Step
 
-WARM_UP, STEPS = 6, 12
+WARM_UP = 6
 
 
 class Mark:
@@ -44,12 +44,12 @@ def run(step: Step, device: str, warm_up: int, steps: int, advance: Callable[[],
 
 def plain_ms(case: Case, device: str, fixed: bool) -> float:
     with case.loop(device, fixed) as step:
-        start, end = run(step, device, WARM_UP, STEPS, lambda: None)
-        return end.ms_since(start) / STEPS
+        start, end = run(step, device, WARM_UP, case.steps, lambda: None)
+        return end.ms_since(start) / case.steps
 
 
 def profiled_ms(case: Case, device: str, fixed: bool, trace: Path) -> float:
-    warm_up, steps = (WARM_UP if fixed else 0, 1) if case.cold else (WARM_UP, STEPS)
+    warm_up, steps = (WARM_UP if fixed else 0, 1) if case.cold else (WARM_UP, case.steps)
     activities = [torch.profiler.ProfilerActivity.CPU]
     if device != "cpu":
         activities.append(torch.profiler.ProfilerActivity.CUDA)
