@@ -177,6 +177,8 @@ PAIRS = {
 CASES: dict[str, Case] = {}
 for name, faults in PAIRS.items():
     for fault in faults:
-        code, *changes = FAULTS[fault]
-        loop = functools.partial(training, MODELS[name], *(replace(HEALTHY, **each) for each in changes))
+        code, before, after = FAULTS[fault]
+        loop = functools.partial(
+            training, MODELS[name], replace(HEALTHY, **before), replace(HEALTHY, **after)
+        )
         CASES[f"{name}_{fault}"] = Case(code, loop, profiler={"record_shapes": True}, steps=5)

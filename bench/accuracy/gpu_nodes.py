@@ -80,7 +80,7 @@ def record_events(folder: Path) -> None:
         for graph in graphs * REPLAYS:
             graph.replay()
             torch.cuda.synchronize()
-    described = [
+    described: list[dict[str, Any]] = [
         {
             "exec_graph_id": gpu_cupti.exec_id(graph),
             "nodes": [
