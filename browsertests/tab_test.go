@@ -241,6 +241,8 @@ func (p tab) reload(setting string) {
 	if !p.eventually(func() bool { return eval[bool](p, "location.hash.includes(%q)", setting) }) {
 		p.Fatalf("the URL never got %s", setting)
 	}
+	// That may be an earlier value. Timers fire in order, so one of the page's savingInterval follows its pending save.
+	eval[any](p, "new Promise((done) => setTimeout(done, 150))")
 	p.call("browsingContext.reload", object{"wait": "complete"}, nil)
 	p.awaitPage()
 }
