@@ -27,9 +27,8 @@ def think(name: str, ms: float) -> None:
             pass
 
 
-@case(scale="op:^side$=0.25")
-def side_stream(device: str, fixed: bool) -> Iterator[Step]:
-    """The main stream becomes the longer branch, so only part of the saving is gained."""
+def branches(side_ms: float, main_ms: float) -> Step:
+    """Returns a step that forks onto a side stream and joins it again, four times."""
     main, side = torch.cuda.current_stream(), torch.cuda.Stream()
 
     def step(_: int) -> None:
@@ -37,28 +36,23 @@ def side_stream(device: str, fixed: bool) -> Iterator[Step]:
             spin("before", 1)
             side.wait_stream(main)
             with torch.cuda.stream(side):
-                spin("side", 1 if fixed else 4)
-            spin("main", 2.5)
+                spin("side", side_ms)
+            spin("main", main_ms)
             main.wait_stream(side)
 
-    yield step
+    return step
+
+
+@case(scale="op:^side$=0.25")
+def side_stream(device: str, fixed: bool) -> Iterator[Step]:
+    """The main stream becomes the longer branch, so only part of the saving is gained."""
+    yield branches(side_ms=1 if fixed else 4, main_ms=2.5)
 
 
 @case(scale="op:^main$=0.25")
 def hidden_stream(device: str, fixed: bool) -> Iterator[Step]:
     """The wait for the side stream delays nothing until the main one is faster."""
-    main, side = torch.cuda.current_stream(), torch.cuda.Stream()
-
-    def step(_: int) -> None:
-        for _ in range(4):
-            spin("before", 1)
-            side.wait_stream(main)
-            with torch.cuda.stream(side):
-                spin("side", 2.5)
-            spin("main", 1 if fixed else 4)
-            main.wait_stream(side)
-
-    yield step
+    yield branches(side_ms=2.5, main_ms=1 if fixed else 4)
 
 
 @case(scale="op:^layer$=0.25")
