@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/timeline"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 )
 
@@ -119,7 +120,7 @@ func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerpt
 		}
 		return int64(before[p.Row] + at + 1)
 	}
-	var facts dictionary[timeline.Fact]
+	var facts list.Tally[timeline.Fact, struct{}]
 	for row := range bars {
 		flat := []byte("[")
 		for _, bar := range bars[row] {
@@ -130,7 +131,8 @@ func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerpt
 				if f.IsCause {
 					target = -target
 				}
-				flat = appendNumbers(flat, facts.number(timeline.Fact{Label: f.Label, Text: f.Text, IsName: f.IsName}), target)
+				fact := facts.Position(timeline.Fact{Label: f.Label, Text: f.Text, IsName: f.IsName}, struct{}{})
+				flat = appendNumbers(flat, int64(fact), target)
 			}
 			for _, launch := range details.Launched {
 				flat = appendNumbers(flat, numberOf(launch.Call), numberOf(launch.Work))
@@ -138,7 +140,7 @@ func bodyOf(d Drawing, describe describer, workGrain, otherGrain int64) *excerpt
 		}
 		body.Details = append(body.Details, append(flat, ']'))
 	}
-	for _, f := range facts.list {
+	for _, f := range facts.Keys {
 		body.Facts = append(body.Facts, [2]string{f.Label, d.FactText(f)})
 	}
 	return body

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/timeline"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/out/render"
 )
 
@@ -105,29 +106,11 @@ func (d Drawing) Spot(p timeline.Place) *Spot {
 	return &Spot{int64(p.Row), int64(p.Position), at.Start - d.Origin, at.Length()}
 }
 
-// A dictionary numbers values in order of appearance.
-type dictionary[T comparable] struct {
-	list      []T
-	positions map[T]int64
-}
-
-func (d *dictionary[T]) number(value T) int64 {
-	position, known := d.positions[value]
-	if !known {
-		if d.positions == nil {
-			d.positions = map[T]int64{}
-		}
-		position, d.list = int64(len(d.list)), append(d.list, value)
-		d.positions[value] = position
-	}
-	return position
-}
-
 // Bars are what to draw of some rows.
 type Bars struct {
 	// rows is JSON, with seven numbers for each bar: see readBars in web/timeline/source.js.
 	rows   []byte
-	labels dictionary[timeline.LabelID]
+	labels list.Tally[timeline.LabelID, struct{}]
 	shown  []timeline.Label
 	names  *ShortNames
 }
@@ -174,7 +157,7 @@ func (b *Bars) AddRow(d Drawing, row int, bars []timeline.Drawn) {
 	b.rows, b.names = append(b.rows, '['), d.Names
 	end, position := d.Origin, 0
 	for _, bar := range bars {
-		number := b.labels.number(bar.Label)
+		number := int64(b.labels.Position(bar.Label, struct{}{}))
 		if int(number) == len(b.shown) {
 			b.shown = append(b.shown, d.Label(timeline.Place{Row: row, Position: bar.Shown}))
 		}
