@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -69,25 +70,52 @@ func realPath(path string) (string, error) {
 func (b *Bounds) locate(path string) (folder, inside string, err error) {
 	resolved, err := realPath(path)
 	if err != nil {
-		// Why it failed may be told only if it failed within the bounds.
-		parent, _ := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
-		if parent == "" {
-			parent = "."
-		}
-		if path == "." || parent == path {
-			return "", "", ErrOutOfBounds
-		}
-		if _, _, above := b.locate(parent); above != nil {
-			return "", "", above
+		if !b.breaksWithin(path) {
+			err = ErrOutOfBounds
 		}
 		return "", "", err
 	}
+	return b.holder(resolved)
+}
+
+// holder is locate for a path that is absolute and has no links.
+func (b *Bounds) holder(resolved string) (folder, inside string, err error) {
 	for _, folder := range b.folders {
 		if inside, err := filepath.Rel(folder, resolved); err == nil && filepath.IsLocal(inside) {
 			return folder, inside, nil
 		}
 	}
 	return "", "", ErrOutOfBounds
+}
+
+// breaksWithin reports whether a path that cannot be resolved stays within the bounds
+// as far as it can be followed. Only then may the reason be told.
+func (b *Bounds) breaksWithin(path string) bool {
+	const mostLinks = 255 // more must be a loop
+	for links := 0; links < mostLinks; {
+		parent, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
+		parent = cmp.Or(parent, ".")
+		if parent == path {
+			return false
+		}
+		dir, err := realPath(parent)
+		if err != nil {
+			path = parent
+			continue
+		}
+		if _, _, err := b.holder(dir); err != nil {
+			return false
+		}
+		target, err := os.Readlink(filepath.Join(dir, name))
+		if err != nil {
+			return true
+		}
+		if !filepath.IsAbs(target) {
+			target = Resolve(dir, target)
+		}
+		path, links = target, links+1
+	}
+	return true
 }
 
 // Stat is os.Stat within the bounds.

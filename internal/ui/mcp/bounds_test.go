@@ -88,6 +88,38 @@ func TestLinksInsideAFolderAreNotFollowedOut(t *testing.T) {
 	}
 }
 
+func TestALinkTellsNothingOfItsTargetOutside(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFile("in/job/rank0.json", kernelTrace(0, "ours"))
+	for link, target := range map[string]string{
+		"in/job/rank1.json": "../../private/t.json", "in/absolute.json": must(filepath.Abs("private/t.json")),
+		"in/chain.json": "job/rank1.json", "in/away": "../private", "in/job/capture_traces": "../away",
+		"in/stale.json": "job/deleted.json", "in/loop.json": "loop.json",
+	} {
+		must(0, os.Symlink(target, link))
+	}
+	a := connect(t, serverOf("in"))
+	answers := func() map[string]string {
+		texts := map[string]string{}
+		for _, path := range []string{"in", "in/job", "in/job/*", "in/*/t.json", "in/job/rank1.json", "job/rank1.json", "in/job/rank1.json/x",
+			"in/absolute.json", "in/chain.json", "in/away", "in/away/", "in/away/t.json", "in/away/*"} {
+			for _, tool := range []string{"kernels", listingName} {
+				texts[tool+" "+path], _ = a.try(tool, args{"path": path})
+			}
+		}
+		return texts
+	}
+	dangling := answers()
+	writeFile("private/t.json", kernelTrace(1, "secret"))
+	for call, text := range answers() {
+		if text != dangling[call] {
+			t.Errorf("%s answers\n%s\nbut without the target\n%s", call, text, dangling[call])
+		}
+	}
+	a.refused(errNoSuchPath.Error(), "kernels", args{"path": "in/stale.json"})
+	a.refused("too many links", "kernels", args{"path": "in/loop.json"})
+}
+
 func TestSideFilesAreConfined(t *testing.T) {
 	a := twoFolders(t)
 	writeFile("in-private/labels.json", []byte(`{"4294967297": ["secret"]}`))
