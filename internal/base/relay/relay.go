@@ -3,6 +3,7 @@
 package relay
 
 import (
+	"context"
 	"fmt"
 	"runtime/debug"
 	"sync/atomic"
@@ -28,5 +29,24 @@ func (p *Panic) Happened() bool { return p.first.Load() != nil }
 func (p *Panic) Resume() {
 	if cause := p.first.Load(); cause != nil {
 		panic(*cause)
+	}
+}
+
+// Await runs a task that cannot be interrupted, and returns its error, or the cause of
+// ctx if that ends first. The task then runs on, and its result or its panic is dropped.
+func Await(ctx context.Context, task func() error) error {
+	var panicked Panic
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		panicked.Catch(func() { err = task() })
+	}()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-done:
+		panicked.Resume()
+		return err
 	}
 }

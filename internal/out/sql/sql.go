@@ -15,6 +15,7 @@ import (
 	"github.com/ncruces/go-sqlite3/ext/regexp"
 	"github.com/ncruces/go-sqlite3/ext/stats"
 
+	"github.com/kinetrace/kinetrace/internal/base/relay"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/engine"
 	"github.com/kinetrace/kinetrace/internal/out/dataset"
@@ -46,23 +47,17 @@ func Query(ctx context.Context, traces []*dataset.Trace, query string, limits en
 		defer cancel()
 	}
 	var result *table.Table
-	done := make(chan error, 1)
 	// SQLite looks for an interrupt between instructions, but a whole sort is one.
-	go func() {
-		done <- withStatement(ctx, traces, query, func(stmt *sqlite3.Stmt) error {
+	err := relay.Await(ctx, func() error {
+		return withStatement(ctx, traces, query, func(stmt *sqlite3.Stmt) error {
 			result = collect(stmt, limits)
 			return stmt.Err()
 		})
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err := <-done:
-		if err != nil {
-			return nil, cmp.Or(context.Cause(ctx), err)
-		}
-		return result, nil
+	})
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
+	return result, nil
 }
 
 func withStatement(ctx context.Context, traces []*dataset.Trace, query string, use func(*sqlite3.Stmt) error) (err error) {

@@ -158,6 +158,15 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestAPanicReachesTheCaller(t *testing.T) {
+	defer func() {
+		if cause := fmt.Sprint(recover()); !strings.Contains(cause, "nil pointer") {
+			t.Errorf("recovered %s", cause)
+		}
+	}()
+	rows(t, []*dataset.Trace{{}}, "select name from kernels") // a trace without an index
+}
+
 func TestInterrupt(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
 	defer cancel()

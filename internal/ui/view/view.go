@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kinetrace/kinetrace/internal/base/relay"
 	"github.com/kinetrace/kinetrace/internal/diagnosis"
 	"github.com/kinetrace/kinetrace/internal/engine"
 	"github.com/kinetrace/kinetrace/internal/out/html"
@@ -129,8 +130,11 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 	var tasks sync.WaitGroup
 	tasks.Go(func() { stop(server.Serve(s.listener)) })
+	var panicked relay.Panic
 	tasks.Go(func() {
-		if err := s.read(serving); err != nil {
+		var err error
+		panicked.Catch(func() { err = s.read(serving) })
+		if err != nil || panicked.Happened() {
 			stop(err)
 		}
 	})
@@ -142,6 +146,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		_ = server.Close()
 	}
 	tasks.Wait()
+	panicked.Resume() // so that the caller removes its temporary files
 	if err := context.Cause(serving); ctx.Err() == nil && !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
