@@ -50,7 +50,7 @@ const (
 func Commands() []Command {
 	return []Command{
 		{Name: "summary", Question: whySlow, Summary: "Say why the step is slow, and what to do about it",
-			When: "Start here, with one trace or a folder of ranks. Each finding has a code, a cost per step, advice, and in `command` the tool call that shows its evidence. To predict a remedy, give its code to what_if as fix.",
+			When: "Start here, with one trace or a folder of ranks. Each finding has a code, a cost per step, advice, and in `command` the tool call that shows its evidence. To predict its fix, give the code to what_if. The arguments described here mean the same in the other tools.",
 			New:  zero[Summary], Tables: diagnosis.Tables},
 		{Name: "what-if", Question: whySlow, Summary: "Predict the step after a change, and rank what could be gained",
 			When: "Use it before changing code, to learn whether a change is worth making. Without scale or fix, it ranks what each kind of speed-up would gain.",

@@ -13,7 +13,7 @@ import (
 type parameter struct {
 	name    string // the command line's flag, in snake case
 	field   string // the field's key in JSON
-	doc     string // short, since most tools repeat it in the model's context
+	doc     string // short, since it is in the model's context for the whole session
 	choices []string
 	isPath  bool
 	except  []string // tools whose request has the field and makes no use of it
@@ -64,7 +64,7 @@ func pageParameters(tables []string) []parameter {
 	return []parameter{
 		{name: "table", field: "table", choices: slices.Concat(tables, []string{warningsTable}), doc: "Only this table, with more rows"},
 		{name: "top", field: "top", doc: fmt.Sprintf("Rows per table, up to %d", maxRows)},
-		{name: "offset", field: "offset", doc: "Rows of table to skip"},
+		{name: "offset", field: "offset", doc: "Rows of that table to skip"},
 		{name: "width", field: "width", doc: "Characters per name"},
 	}
 }

@@ -39,6 +39,8 @@ func startProgress(ctx context.Context, request *sdk.CallToolRequest) *progress 
 			select {
 			case <-quit:
 				return
+			case <-ctx.Done(): // an analysis may outlast its cancelled call
+				return
 			case <-time.After(progressInterval):
 			}
 			notice := p.notice(time.Since(start).Seconds())

@@ -35,16 +35,10 @@ type cut struct {
 	RepeatWith     map[string]any `json:"repeat_with,omitempty"`
 }
 
-const outputSchema = `{"type":"object","required":["schema","command","warnings","tables","columns"],"properties":{
-"headlines":{"type":"array","items":{"type":"string"}},
-"failed":{"type":"boolean"},
-"notes":{"type":"object","additionalProperties":{"type":"string"}},
-"cut":{"type":"array","items":{"type":"object"}},
-"schema":{"type":"integer"},
-"command":{"type":"string"},
-"warnings":{"type":"array","items":{"type":"object"}},
-"tables":{"type":"object","additionalProperties":{"type":"array","items":{"type":"object"}}},
-"columns":{"type":"object"}}}`
+// outputSchema is shallow, since every tool repeats it. A result's own "columns" gives the types of its rows.
+const outputSchema = `{"type":"object","required":["warnings","tables","columns"],"properties":{
+"headlines":{"type":"array","items":{"type":"string"}},"failed":{"type":"boolean"},"notes":{"type":"object"},"cut":{"type":"array","items":{"type":"object"}},
+"warnings":{"type":"array","items":{"type":"object"}},"tables":{"type":"object"},"columns":{"type":"object"}}}`
 
 // encode joins the two objects as text, which keeps every digit of a time or an id.
 func (r *result) encode() json.RawMessage {

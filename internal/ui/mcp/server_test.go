@@ -46,12 +46,24 @@ func TestToolsAreFewTypedAndReadOnly(t *testing.T) {
 			t.Errorf("%s: %+v", tool.Name, tool)
 		}
 	}
-	for name, schema := range a.schemas() {
+	schemas := a.schemas()
+	for name, schema := range schemas {
 		for argument, property := range schema.Schema().Properties {
-			if property.Type == "" || property.Description == "" || property.Items != nil && property.Items.Type == "" {
+			described := cmp.Or(schemas["summary"].Schema().Properties[argument], property)
+			if property.Type == "" || described.Description == "" || property.Items != nil && property.Items.Type == "" {
 				t.Errorf("%s %s: %+v", name, argument, property)
 			}
 		}
+	}
+}
+
+func TestTheToolListIsShort(t *testing.T) {
+	size := 0
+	for _, tool := range must(connect(t, serverOf(t.TempDir())).ListTools(t.Context(), nil)).Tools {
+		size += len(tool.Name) + len(tool.Description) + len(marshal(tool.InputSchema))
+	}
+	if size > 17<<10 {
+		t.Errorf("the tools take %d bytes of a model's context", size)
 	}
 }
 

@@ -73,11 +73,16 @@ func fieldOf(holder any, key string) reflect.Value {
 	return reflect.Value{}
 }
 
-func (t *tool) definition() *sdk.Tool {
+// definition leaves it to first, the tool that an agent starts with, to describe the
+// arguments that both have. Repeated for every tool, they would be a third of the list.
+func (t *tool) definition(first *tool) *sdk.Tool {
 	// Unknown arguments are refused by parseCall, which can say which there are.
 	input := &jsonschema.Schema{Type: "object", Required: t.required, Properties: map[string]*jsonschema.Schema{}}
 	defaults := &call{request: t.newRequest()}
 	for _, p := range t.parameters {
+		if same, _ := first.parameter(p.name); t != first && same.doc == p.doc {
+			p.doc = ""
+		}
 		input.Properties[p.name] = p.schema(defaults.field(p).Type())
 		input.PropertyOrder = append(input.PropertyOrder, p.name)
 	}
