@@ -132,6 +132,43 @@ func isSameRow(tool, command map[string]any) bool {
 	})
 }
 
+// TestShownOutputOfATool makes the manual's call, whose result must hold all that the manual shows.
+func TestShownOutputOfATool(t *testing.T) {
+	page := must(os.ReadFile(filepath.Join(repository, "docs", "agents.md")))
+	match := regexp.MustCompile("(?s)`(\\w+) (\\{.*?)`.*?```json\n(.*?)```").FindSubmatch(page)
+	if match == nil {
+		t.Fatal("the page shows no call")
+	}
+	t.Chdir(t.TempDir())
+	stdoutOf(t, "kinetrace demo --out demo")
+	result := must(startMCP(t).CallTool(t.Context(), &sdk.CallToolParams{Name: string(match[1]), Arguments: json.RawMessage(match[2])}))
+	var shown, got any
+	must(0, json.Unmarshal(match[3], &shown))
+	text := must(json.Marshal(result.StructuredContent))
+	must(0, json.Unmarshal(text, &got))
+	if !isExcerpt(shown, got) {
+		t.Errorf("docs/agents.md is out of date; the result is %s", text)
+	}
+}
+
+// isExcerpt reports whether one JSON value is another, less some keys of its objects.
+func isExcerpt(part, whole any) bool {
+	switch part := part.(type) {
+	case map[string]any:
+		object, _ := whole.(map[string]any)
+		for key, value := range part {
+			if !isExcerpt(value, object[key]) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, _ := whole.([]any)
+		return slices.EqualFunc(part, items, isExcerpt)
+	}
+	return part == whole
+}
+
 func TestSurfaceOfTools(t *testing.T) {
 	s := surface{}
 	for _, tool := range must(startMCP(t).ListTools(t.Context(), nil)).Tools {

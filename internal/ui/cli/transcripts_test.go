@@ -89,6 +89,12 @@ func newTranscriptFolder(t *testing.T) exampleFolder {
 		"vllm.json":   madeUpServer(),
 		"replay.json": replay[0],
 		"labels.json": []byte("{" + strings.Join(labels, ",") + "}"),
+
+		// One launch of a graph whose kernel is followed by two event records.
+		"launch.json": []byte(`[{"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": 10, "dur": 4, "args": {"correlation": 10, "graph id": 1, "graph node id": 0}}]`),
+		"graphs.jsonl": []byte(`{"exec_graph_id": 1, "nodes": [{"node_type": "kernel", "tools_id": 4294967296}, ` +
+			`{"node_type": "event_record", "tools_id": 4294967297, "dependencies": [0]}, {"node_type": "event_record", "tools_id": 4294967298, "dependencies": [0]}]}`),
+		"records.jsonl": []byte(`{"correlation_id": 10, "cuda_event_sync_id": 1}` + "\n" + `{"correlation_id": 10, "cuda_event_sync_id": 2}`),
 	} {
 		must(0, os.WriteFile(name, content, 0o644))
 	}
