@@ -61,6 +61,9 @@ type Page struct {
 	// the separator that followed it.
 	Text  []byte
 	Spans []TextSpan
+	// TextOffset is where Text lies in the stream if it is the stream's own bytes, in
+	// need of no repair and followed by another event. Otherwise it is 0.
+	TextOffset int64
 
 	// Scattered is set if the events' cells do not lie in the order of their rows.
 	Scattered bool

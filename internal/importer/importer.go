@@ -67,6 +67,11 @@ func Scan(ctx context.Context, file source.File, options event.ReadOptions, visi
 	return event.Scan(ctx, file, options, formats.read, visit)
 }
 
+// ScanPages is Scan for a page at a time.
+func ScanPages(ctx context.Context, file source.File, options event.ReadOptions, visit func(*event.Page) error) (*event.Meta, error) {
+	return event.ScanPages(ctx, file, options, formats.read, visit)
+}
+
 // IsNotTrace reports whether err says that a file is no trace at all, rather
 // than a trace that could not be read.
 func IsNotTrace(err error) bool {

@@ -2,8 +2,9 @@
 // those events out on lanes where no viewer hides them.
 //
 // It reads a trace twice. Read keeps a few words about each device event, and
-// Write plans the changes from those and streams the trace through them. A plan
-// starts from the recorded times, so a second run changes nothing.
+// Write plans the changes from those and streams the trace through them, scanning
+// only the stretches that change. A plan starts from the recorded times, so a second
+// run changes nothing.
 package annotate
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/importer"
+	"github.com/kinetrace/kinetrace/internal/importer/chrome"
 )
 
 // A Survey is what planning needs to know of a trace. It serves one Write.
@@ -32,6 +34,7 @@ type Survey struct {
 	graphed []graphed
 	flows   []flow
 	ranges  []gpuRange
+	sound   []chrome.Stretch
 }
 
 type interval struct{ start, end int64 }
@@ -73,10 +76,15 @@ const noID = -1
 func Read(ctx context.Context, file source.File, options event.ReadOptions) (*Survey, error) {
 	s := &Survey{file: file, lanes: map[event.Lane]*lane{}}
 	options.Text = true
-	index := -1
-	meta, err := importer.Scan(ctx, file, options, func(e event.Event) error {
-		index++
-		s.add(index, e)
+	first := 0
+	meta, err := importer.ScanPages(ctx, file, options, func(p *event.Page) error {
+		if stretch, ok := chrome.StretchOf(p, first); ok {
+			s.sound = append(s.sound, stretch)
+		}
+		for i := range p.Rows {
+			s.add(first+i, p.Event(i))
+		}
+		first += len(p.Rows)
 		return nil
 	})
 	if err != nil {

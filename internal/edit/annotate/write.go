@@ -67,7 +67,8 @@ func (s *Survey) Write(ctx context.Context, out io.Writer, reading event.ReadOpt
 			}
 			return nil
 		},
-		Append: func() [][]byte { return p.appended },
+		Append:    func() [][]byte { return p.appended },
+		Untouched: slices.DeleteFunc(s.sound, p.touches),
 	})
 	if err == nil && meta.Bytes != s.Meta.Bytes {
 		err = fmt.Errorf("%s changed while it was being read; wait until the profiler has finished it", s.file.Path)
@@ -97,6 +98,11 @@ func (s *Survey) plan(options Options) *planner {
 	}
 	slices.SortFunc(p.edits, func(a, b edit) int { return cmp.Compare(a.index, b.index) })
 	return p
+}
+
+func (p *planner) touches(s chrome.Stretch) bool {
+	at, _ := slices.BinarySearchFunc(p.edits, s.First, func(e edit, index int) int { return cmp.Compare(e.index, index) })
+	return at < len(p.edits) && p.edits[at].index < s.First+s.Count
 }
 
 func (c edit) apply(e event.Event, patch *chrome.Patch) {

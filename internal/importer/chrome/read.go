@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"math"
 
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 	"github.com/kinetrace/kinetrace/internal/codec/vector"
@@ -24,10 +25,11 @@ func Read(ctx context.Context, in event.Input, b *event.Builder) error {
 
 // A reader takes one file from its first byte to its last.
 type reader struct {
-	pieceSize  int64  // of a plain file that is read on several cores
-	keepHalves bool   // end events keep their own text when they become slices
-	vectorised bool   // the assembly may run
-	opened     func() // called, if set, once the text before the events is read
+	pieceSize  int64        // of a plain file that is read on several cores
+	keepHalves bool         // end events keep their own text when they become slices
+	vectorised bool         // the assembly may run
+	opened     func()       // called, if set, once the text before the events is read
+	copyKnown  func() error // called, if set, at the first event; it may read on
 
 	builder  *event.Builder
 	options  event.ReadOptions
@@ -84,6 +86,11 @@ func (r *reader) readEvents(ctx context.Context, stream *source.Stream) error {
 	if err := r.deliver(&b, s.offset()); err != nil {
 		return err
 	}
+	if r.copyKnown != nil {
+		if err := r.copyKnown(); err != nil {
+			return err
+		}
+	}
 	plain, size, isPlain := stream.Plain()
 	mapper := stream.Mapper()
 	if r.state == arrayOpen && isPlain && (r.options.Cores() > 1 || mapper != nil) && size > 2*r.pieceSize {
@@ -91,11 +98,17 @@ func (r *reader) readEvents(ctx context.Context, stream *source.Stream) error {
 			return err
 		}
 	}
-	for r.state == arrayOpen {
-		if err := s.scan(&b, s.offset()+windowSize); err != nil {
+	return r.readUpTo(&b, math.MaxInt64)
+}
+
+// readUpTo reads, on one core, the events that start before the offset stop.
+func (r *reader) readUpTo(b *block, stop int64) error {
+	s := r.scanner
+	for r.state == arrayOpen && s.offset() < stop {
+		if err := s.scan(b, min(s.offset()+windowSize, stop)); err != nil {
 			return err
 		}
-		if err := r.deliver(&b, s.offset()); err != nil {
+		if err := r.deliver(b, s.offset()); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,9 @@ type Edits struct {
 	Event func(index int, e event.Event, patch *Patch) error
 	// Append, if set, returns events in valid JSON to add after the last.
 	Append func() [][]byte
+	// Untouched are stretches of the file, in order, that are copied without a look.
+	// Event is not called for their events, and the resulting Meta does not count them.
+	Untouched []Stretch
 }
 
 // An Importer returns the reader of a file that starts with head, or nil if the
@@ -37,6 +40,7 @@ func (r *reader) rewrite(ctx context.Context, file source.File, other Importer, 
 	w := &eventWriter{out: out, edits: edits, joinsPairs: true}
 	r.keepHalves = edits.Event == nil
 	r.opened = func() { w.buf = append(w.buf, r.document.head...) }
+	r.copyKnown = func() error { return r.copyStretches(edits.Untouched, w) }
 	var imported *frame
 	read := func(ctx context.Context, in event.Input, b *event.Builder) error {
 		if other != nil {
@@ -141,16 +145,22 @@ func (r untouchedRun) continuesWith(next event.TextSpan, text []byte) bool {
 }
 
 func (w *eventWriter) endRun() {
-	const worthAWrite = 4 << 10
 	if w.run.End == 0 {
 		return
 	}
-	if text := w.text[w.run.Start:w.run.End]; len(text) < worthAWrite {
+	_ = w.writeThrough(w.text[w.run.Start:w.run.End]) // the next flush reports it
+	w.separator, w.run = append(w.separator[:0], w.text[w.run.End:w.run.SeparatorEnd]...), untouchedRun{}
+}
+
+// writeThrough adds text as it is, and spares a long one the copy to buf.
+func (w *eventWriter) writeThrough(text []byte) error {
+	const worthAWrite = 4 << 10
+	if len(text) < worthAWrite {
 		w.buf = append(w.buf, text...)
 	} else if w.flush() == nil {
 		_, w.err = w.out.Write(text)
 	}
-	w.separator, w.run = append(w.separator[:0], w.text[w.run.End:w.run.SeparatorEnd]...), untouchedRun{}
+	return w.err
 }
 
 func (w *eventWriter) write(json, separator []byte) {

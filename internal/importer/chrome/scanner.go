@@ -50,6 +50,7 @@ func (s *scanner) scan(out *block, stop int64) error {
 	s.use(s.builder.Dictionary())
 	s.favourCommonEdges()
 	out.reset()
+	start := s.offset()
 	for out.state == arrayOpen && s.offset() < stop {
 		s.readPredicted(out, int(min(stop-s.base, int64(len(s.buf)))))
 		if s.offset() >= stop {
@@ -58,6 +59,9 @@ func (s *scanner) scan(out *block, stop int64) error {
 		if err := s.readElement(out); err != nil {
 			return err
 		}
+	}
+	if s.isVerbatim(out, s.offset()-start) {
+		out.TextOffset = start
 	}
 	out.Seal(s.dictionary)
 	return s.err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
@@ -137,6 +138,19 @@ func (w *window) scan(token func([]byte) (int, jsonscan.Status)) (int, jsonscan.
 		end, status := token(rest[:min(len(rest), maxEventSize)])
 		if status != jsonscan.Incomplete || len(rest) >= maxEventSize || !w.fill() {
 			return end, status
+		}
+	}
+}
+
+// take consumes size bytes, or fewer at the end of the stream, and yields them in pieces.
+func (w *window) take(size int64) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for size > 0 && (len(w.rest()) > 0 || w.fill()) {
+			piece := w.rest()[:min(size, int64(len(w.rest())))]
+			w.pos, size = w.pos+len(piece), size-int64(len(piece))
+			if !yield(piece) {
+				return
+			}
 		}
 	}
 }
