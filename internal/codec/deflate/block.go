@@ -33,15 +33,19 @@ func (w *bitWriter) write(value uint64, width uint) {
 
 // A blockCoder writes blocks, none of them final.
 type blockCoder struct {
+	vectorised bool // the assembly may run
 	bitWriter
 	litLen   [litLenSymbols]codeword
 	distance [distanceSymbols]codeword
 	// The same, as tokens need them.
 	byValue [2 * isMatch]codeword // with the extra bits
-	bySlot  [slots]struct {
-		bits                 uint16
-		width, widthAndExtra uint8
-	}
+	bySlot  [slots]slotCode
+}
+
+// A slotCode is the codeword of a distance symbol.
+type slotCode struct {
+	bits                 uint32
+	width, widthAndExtra uint16
 }
 
 func (c *blockCoder) reserve(bytes int) {
@@ -80,7 +84,11 @@ func (c *blockCoder) writeBlock(text []byte, t *tokens) {
 	}
 	c.reserve(int(size / 8))
 	c.writeCodes()
-	c.writeTokens(t.values, distances)
+	if c.vectorised {
+		writeTokensVector(c, t.values, distances)
+	} else {
+		c.writeTokens(t.values, distances)
+	}
 	c.write(c.litLen[endOfBlock].bits(), c.litLen[endOfBlock].width())
 }
 
@@ -93,8 +101,8 @@ func (c *blockCoder) arrangeCodes() {
 	}
 	for symbol, word := range c.distance {
 		slot := &c.bySlot[symbol+1]
-		slot.bits, slot.width = uint16(word.bits()), uint8(word.width())
-		slot.widthAndExtra = slot.width + uint8(max(symbol/2-1, 0))
+		slot.bits, slot.width = uint32(word.bits()), uint16(word.width())
+		slot.widthAndExtra = slot.width + uint16(max(symbol/2-1, 0))
 	}
 }
 

@@ -19,6 +19,15 @@ type matcher struct {
 	links  []link
 	tokens tokens
 	recent [2]uint32 // the last distances
+	cursor
+}
+
+// A cursor is how far a block has been parsed.
+type cursor struct {
+	at    int // no match starts earlier
+	coded int // where the literals before the next match start
+	next  int // of the commas
+	to    int // the block's end
 }
 
 // tables give the last position that had each hash.
@@ -50,22 +59,26 @@ func (m *matcher) reset() {
 
 func load(text []byte, at int) uint64 { return binary.LittleEndian.Uint64(text[at : at+8]) }
 
-// survey finds and links the segments of text[from:to]. The last comma stands for the end.
+// survey finds and links the segments of text[from:to]. The first comma stands for all
+// that is before them, and the last few for the end.
 func (m *matcher) survey(text []byte, from, to int) {
 	from = min(max(from, firstComma), to)
-	m.commas = list.Grow(m.commas[:0], to-from+window)
+	m.commas = append(list.Grow(m.commas[:0], to-from+window), 0)
 	if m.vectorised {
-		m.commas = m.commas[:findCommasVector(text, from, to, m.commas)]
+		m.commas = m.commas[:1+findCommasVector(text, from, to, m.commas[1:])]
 	} else {
 		m.commas = findCommas(text, from, to, m.commas)
 	}
 	m.commas = append(m.commas, uint32(to))
 	m.links = list.Grow(m.links[:0], len(m.commas))[:len(m.commas)]
-	m.links[len(m.links)-1] = link{1, 1}
+	m.links[0], m.links[len(m.links)-1] = link{1, 1}, link{1, 1}
 	if m.vectorised {
-		linkSegmentsVector(&m.tables, text, m.commas, m.links)
+		linkSegmentsVector(&m.tables, text, m.commas[1:], m.links[1:])
 	} else {
-		linkSegments(&m.tables, text, m.commas, m.links)
+		linkSegments(&m.tables, text, m.commas[1:], m.links[1:])
+	}
+	for range lookAhead {
+		m.commas = append(m.commas, uint32(to))
 	}
 }
 
@@ -102,54 +115,65 @@ func visit(table *[1 << hashBits]int32, word uint64, at int) uint16 {
 // parse finds the matches in text[from:to], which is followed by textPadding at least.
 func (m *matcher) parse(text []byte, from, to int) *tokens {
 	m.survey(text, from, to)
-	m.tokens.reset()
-	commas, links := m.commas[:len(m.commas)+lookAhead], m.links
-	for i := len(m.commas); i < len(commas); i++ {
-		commas[i] = uint32(to)
-	}
-	coded, next := from, 0
-	for at := max(from, 1); at < to; {
-		for next += countBelow((*[lookAhead]uint32)(commas[next:]), uint32(at)); int(commas[next]) < at; {
-			next++
-		}
-		comma, present := int(commas[next]), uint32(1)
-		if next > 0 {
-			present = uint32(links[next-1].segment)
-		}
-		var start, end, distance int
-		if comma-at > maxGap {
-			start, end, distance = m.matchWithin(text, at, comma, int(present))
-		}
-		if end == 0 {
-			from := max(at, comma-maxGap)
-			tried := candidates{present, uint32(links[next].segment), uint32(links[next].key), m.recent[0], m.recent[1]}
-			var best choice
-			if m.vectorised {
-				best = chooseVector(&text[from], comma-from, &tried)
-			} else {
-				best = choose(text, from, comma-from, &tried)
-			}
-			start, end, distance = from+best.start(), from+best.end(), best.distance()
-			if best.end() == window {
-				end = extend(text, end, min(start+maxMatch, to), distance)
+	m.tokens.reset(to - from)
+	for m.cursor = (cursor{at: max(from, 1), coded: from, to: to}); m.at < to; {
+		if comma := m.seekComma(); comma-m.at > maxGap {
+			if start, end, distance := m.matchWithin(text, m.at, comma, int(m.links[m.next-1].segment)); end != 0 {
+				m.take(text, start, end, distance)
+				continue
 			}
 		}
-		end = min(end, start+maxMatch, to)
-		if end-start < minUseful {
-			at = comma + 1
-			continue
+		if m.vectorised {
+			matchAtCommasVector(m, text)
+		} else {
+			m.matchAtCommas(text)
 		}
-		m.tokens.addLiterals(text, coded, start)
-		m.tokens.addMatch(end-start, distance)
-		at, coded = end, end
-		older := m.recent[1]
-		if uint32(distance) != m.recent[0] {
-			older = m.recent[0]
-		}
-		m.recent[0], m.recent[1] = uint32(distance), older
 	}
-	m.tokens.addLiterals(text, coded, to)
+	m.tokens.addLiterals(text, m.coded, to)
 	return &m.tokens
+}
+
+// seekComma returns the first comma that is not behind the cursor.
+func (m *matcher) seekComma() int {
+	for m.next += countBelow((*[lookAhead]uint32)(m.commas[m.next:]), uint32(m.at)); int(m.commas[m.next]) < m.at; {
+		m.next++
+	}
+	return int(m.commas[m.next])
+}
+
+// matchAtCommas takes the best match at the next comma, and goes on while that ends near another.
+func (m *matcher) matchAtCommas(text []byte) {
+	for comma := int(m.commas[m.next]); ; {
+		from, last, next := max(m.at, comma-maxGap), m.links[m.next-1], m.links[m.next]
+		best := choose(text, from, comma-from, &candidates{uint32(last.segment), uint32(next.segment), uint32(next.key), m.recent[0], m.recent[1]})
+		start, end, distance := from+best.start(), from+best.end(), best.distance()
+		if best.end() == window {
+			end = extend(text, end, min(start+maxMatch, m.to), distance)
+		}
+		if m.take(text, start, end, distance); m.at >= m.to {
+			return
+		}
+		if comma = m.seekComma(); comma-m.at > maxGap {
+			return
+		}
+	}
+}
+
+// take moves past a match, or past the next comma if the match is not worth its cost.
+func (m *matcher) take(text []byte, start, end, distance int) {
+	end = min(end, start+maxMatch, m.to)
+	if end-start < minUseful {
+		m.at = int(m.commas[m.next]) + 1
+		return
+	}
+	m.tokens.addLiterals(text, m.coded, start)
+	m.tokens.addMatch(end-start, distance)
+	m.at, m.coded = end, end
+	older := m.recent[1]
+	if uint32(distance) != m.recent[0] {
+		older = m.recent[0]
+	}
+	m.recent[0], m.recent[1] = uint32(distance), older
 }
 
 const lookAhead = 8

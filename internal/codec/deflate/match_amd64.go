@@ -2,7 +2,7 @@
 
 package deflate
 
-// These are the twins of findCommas, linkSegments and choose.
+// These are the twins of findCommas, linkSegments, matchAtCommas and writeTokens.
 
 // findCommasVector returns how many positions it has put in commas, which has the
 // capacity for every byte and a window more.
@@ -14,4 +14,7 @@ func findCommasVector(text []byte, from, to int, commas []uint32) int
 func linkSegmentsVector(t *tables, text []byte, commas []uint32, links []link)
 
 //go:noescape
-func chooseVector(from *byte, comma int, tried *candidates) choice
+func matchAtCommasVector(m *matcher, text []byte)
+
+//go:noescape
+func writeTokensVector(c *blockCoder, values []byte, distances []uint32)

@@ -115,10 +115,9 @@ test:
 	VZEROUPPER
 	RET
 
-// TRY makes R8 the better of itself and the match at a distance that spans the
-// position in CX. R9 has a bit for each byte before that position.
-#define TRY(index) \
-	MOVL    (4*index)(DI), DX                \
+// TRY makes R8 the better choice of itself and the match at the distance in DX. That
+// spans a position in the window at SI, and R9 has a bit for each byte before that position.
+#define TRY \
 	MOVQ    SI, R10                          \
 	SUBQ    DX, R10                          \
 	MASK64((R10), 32(R10), Y4, Y5, AX, BX)   \
@@ -142,24 +141,220 @@ test:
 	CMPL    AX, R8                           \
 	CMOVLHI AX, R8
 
-// func chooseVector(from *byte, comma int, tried *candidates) choice
-TEXT ·chooseVector(SB), NOSPLIT, $0-28
-	MOVQ    from+0(FP), SI
-	MOVQ    comma+8(FP), CX
-	MOVQ    tried+16(FP), DI
+#define M      DI
+#define BYTES  R12 // the text
+#define NEXT   R13
+#define AT     R14
+#define COMMAS BP
+#define LINKS  R15
+
+#define CURSOR(field) (matcher_cursor+field)(M)
+#define TOKENS(field) (matcher_tokens+field)(M)
+
+// func matchAtCommasVector(m *matcher, text []byte)
+TEXT ·matchAtCommasVector(SB), NOSPLIT, $8-32
+	MOVQ    m+0(FP), M
+	MOVQ    text_base+8(FP), BYTES
+	MOVQ    CURSOR(cursor_next), NEXT
+	MOVQ    matcher_commas(M), COMMAS
+	MOVQ    matcher_links(M), LINKS
+	MOVL    (COMMAS)(NEXT*4), CX
+	LEAQ    -const_maxGap(CX), AT
+	CMPQ    AT, CURSOR(cursor_at)
+	CMOVQLT CURSOR(cursor_at), AT
+	SUBQ    AT, CX
+
+	// The comma is CX bytes ahead. The distances that are known soonest come first.
+	PCALIGN $32
+choose:
+	LEAQ    (BYTES)(AT*1), SI
 	VMOVDQU (SI), Y4
 	VMOVDQU 32(SI), Y5
 	VMOVDQU 64(SI), Y6
 	VMOVDQU 96(SI), Y7
 	XORL    R8, R8
-	XORL    R9, R9
-	TRY(0)
-	DECL    R9
+	MOVL    $-1, R9
 	BZHIL   CX, R9, R9
-	TRY(1)
-	TRY(2)
-	TRY(3)
-	TRY(4)
-	MOVL    R8, ret+24(FP)
+	MOVL    matcher_recent(M), DX
+	TRY
+	MOVL    (matcher_recent+4)(M), DX
+	TRY
+	MOVWLZX link_segment(LINKS)(NEXT*4), DX
+	TRY
+	MOVWLZX link_key(LINKS)(NEXT*4), DX
+	TRY
+	XORL    R9, R9
+	MOVWLZX (link_segment-link__size)(LINKS)(NEXT*4), DX
+	TRY
+
+	// AX becomes the start, BX the end and DX the distance.
+	MOVBLZX R8, AX
+	RORXL   $const_startBits, R8, DX
+	SHRL    $const_meritShift, R8
+	LEAL    (-2*const_maxGap)(R8)(AX*2), R8
+	NOTL    DX
+	MOVWLZX DX, DX
+	LEAQ    (AT)(R8*1), BX
+	ADDQ    AT, AX
+	CMPL    R8, $const_window
+	JEQ     extend
+
+take:
+	CMPQ BX, CURSOR(cursor_to)
+	JGT  cut
+	MOVQ BX, R10
+	SUBQ AX, R10
+	CMPQ R10, $const_minUseful
+	JLT  useless
+	MOVQ CURSOR(cursor_coded), SI
+	MOVQ BX, AT
+	MOVQ BX, CURSOR(cursor_coded)
+	MOVQ TOKENS(tokens_count), R8
+	MOVQ TOKENS(tokens_values), R9
+
+literals:
+	VMOVDQU (BYTES)(SI*1), X0
+	VMOVDQU X0, (R9)(R8*1)
+	ADDQ    $const_shortRun, SI
+	ADDQ    $const_shortRun, R8
+	CMPQ    SI, AX
+	JLT     literals
+	SUBQ    SI, AX
+	ADDQ    AX, R8
+
+	MOVL    matcher_recent(M), AX
+	CMPL    AX, DX
+	CMOVLEQ (matcher_recent+4)(M), AX
+	MOVL    DX, matcher_recent(M)
+	MOVL    AX, (matcher_recent+4)(M)
+
+	// This is addMatch. CX becomes the count of extra bits, and AX the slot.
+	SUBL   $const_minMatch, R10
+	MOVB   R10, (R9)(R8*1)
+	DECL   DX
+	MOVL   DX, AX
+	ORL    $2, AX
+	LZCNTL AX, AX
+	MOVL   $30, CX
+	SUBL   AX, CX
+	SHRXL  CX, DX, AX
+	LEAL   1(AX)(CX*2), AX
+	INCL   TOKENS(tokens_slotCounts)(AX*4)
+	BZHIL  CX, DX, DX
+	SHLL   $const_extraShift, DX
+	LEAL   const_isMatch(DX)(AX*1), DX
+	MOVQ   TOKENS(tokens_distances), R9
+	MOVL   DX, (R9)(R8*4)
+	INCQ   R8
+	MOVQ   R8, TOKENS(tokens_count)
+
+seek:
+	CMPQ         AT, CURSOR(cursor_to)
+	JGE          leave
+	VMOVD        AT, X0
+	VPBROADCASTD X0, Y0
+
+seekMore:
+	VPCMPGTD  (COMMAS)(NEXT*4), Y0, Y1
+	VMOVMSKPS Y1, AX
+	POPCNTL   AX, AX
+	ADDQ      AX, NEXT
+	CMPL      AX, $const_lookAhead
+	JEQ       seekMore
+	MOVL      (COMMAS)(NEXT*4), CX
+	SUBL      AT, CX
+	CMPL      CX, $const_maxGap
+	JLS       choose
+
+leave:
+	MOVQ AT, CURSOR(cursor_at)
+	MOVQ NEXT, CURSOR(cursor_next)
 	VZEROUPPER
+	RET
+
+cut:
+	MOVQ CURSOR(cursor_to), BX
+	JMP  take
+
+useless:
+	LEAQ 1(AT)(CX*1), AT
+	JMP  seek
+
+	// R8 becomes the limit.
+extend:
+	MOVQ    BYTES, SI
+	SUBQ    DX, SI
+	LEAQ    const_maxMatch(AX), R8
+	CMPQ    R8, CURSOR(cursor_to)
+	CMOVQGT CURSOR(cursor_to), R8
+
+extendMore:
+	VMOVDQU (BYTES)(BX*1), Y4
+	VMOVDQU 32(BYTES)(BX*1), Y5
+	MASK64((SI)(BX*1), 32(SI)(BX*1), Y4, Y5, R9, R10)
+	INCQ    R9
+	TZCNTQ  R9, R10
+	ADDQ    R10, BX
+	CMPQ    BX, R8
+	JGE     limited
+	TESTQ   R9, R9
+	JZ      extendMore
+	JMP     take
+
+limited:
+	MOVQ R8, BX
+	JMP  take
+
+#define PENDING R8
+#define COUNT   R9
+#define OUT     R10
+
+// func writeTokensVector(c *blockCoder, values []byte, distances []uint32)
+TEXT ·writeTokensVector(SB), NOSPLIT, $0-56
+	MOVQ c+0(FP), DI
+	MOVQ (blockCoder_bitWriter+bitWriter_bits)(DI), PENDING
+	MOVQ (blockCoder_bitWriter+bitWriter_count)(DI), COUNT
+	MOVQ (blockCoder_bitWriter+bitWriter_at)(DI), OUT
+	ADDQ (blockCoder_bitWriter+bitWriter_out)(DI), OUT
+	MOVQ distances_len+40(FP), R11
+	MOVQ values_base+8(FP), SI
+	MOVQ distances_base+32(FP), R12
+	ADDQ R11, SI
+	LEAQ (R12)(R11*4), R12
+	NEGQ R11
+	JZ   done
+
+	PCALIGN $32
+next:
+	MOVWLZX (R12)(R11*4), AX
+	MOVWLZX 2(R12)(R11*4), CX
+	MOVBLZX AX, BX
+	MOVB    (SI)(R11*1), AX
+	MOVL    blockCoder_byValue(DI)(AX*4), AX
+	MOVBLZX (blockCoder_bySlot+slotCode_width)(DI)(BX*8), DX
+	SHLXL   DX, CX, CX
+	ORL     (blockCoder_bySlot+slotCode_bits)(DI)(BX*8), CX
+	SHLXQ   AX, CX, CX
+	MOVL    AX, DX
+	SHRL    $8, DX
+	ORQ     DX, CX
+	ADDB    (blockCoder_bySlot+slotCode_widthAndExtra)(DI)(BX*8), AX
+	SHLXQ   COUNT, CX, CX
+	ORQ     CX, PENDING
+	ADDL    COUNT, AX
+	MOVQ    PENDING, (OUT)
+	MOVL    AX, COUNT
+	ANDL    $7, COUNT
+	ANDL    $56, AX
+	SHRXQ   AX, PENDING, PENDING
+	SHRL    $3, AX
+	ADDQ    AX, OUT
+	INCQ    R11
+	JNZ     next
+
+done:
+	SUBQ (blockCoder_bitWriter+bitWriter_out)(DI), OUT
+	MOVQ OUT, (blockCoder_bitWriter+bitWriter_at)(DI)
+	MOVQ PENDING, (blockCoder_bitWriter+bitWriter_bits)(DI)
+	MOVQ COUNT, (blockCoder_bitWriter+bitWriter_count)(DI)
 	RET

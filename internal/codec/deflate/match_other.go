@@ -6,4 +6,5 @@ package deflate
 
 func findCommasVector([]byte, int, int, []uint32) int      { return 0 }
 func linkSegmentsVector(*tables, []byte, []uint32, []link) {}
-func chooseVector(*byte, int, *candidates) choice          { return 0 }
+func matchAtCommasVector(*matcher, []byte)                 {}
+func writeTokensVector(*blockCoder, []byte, []uint32)      {}

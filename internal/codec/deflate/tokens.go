@@ -1,10 +1,6 @@
 package deflate
 
-import (
-	"math/bits"
-
-	"github.com/kinetrace/kinetrace/internal/base/list"
-)
+import "math/bits"
 
 // tokens are the literals and matches of a block. Both have one form, so that the
 // loops that count and write them need no branch that cannot be predicted.
@@ -26,22 +22,17 @@ const (
 // shortRun is how many literals are copied whether or not there are so many.
 const shortRun = 16
 
-func (t *tokens) reset() {
+// reset makes room for the tokens of so many bytes, of which little is ever touched.
+func (t *tokens) reset(size int) {
 	clear(t.distances[:t.count])
 	t.count, t.slotCounts = 0, [slots]uint32{}
-}
-
-func (t *tokens) grow(more int) {
-	t.values = list.Grow(t.values[:t.count], more)
-	t.values = t.values[:cap(t.values)]
-	t.distances = append(make([]uint32, 0, len(t.values)), t.distances[:t.count]...)[:len(t.values)]
-}
-
-// addLiterals adds text[from:to], and leaves room for a match.
-func (t *tokens) addLiterals(text []byte, from, to int) {
-	if more := to - from + shortRun + 1; more > len(t.values)-t.count {
-		t.grow(more)
+	if size += shortRun; size > len(t.values) {
+		t.values, t.distances = make([]byte, size), make([]uint32, size)
 	}
+}
+
+// addLiterals adds text[from:to].
+func (t *tokens) addLiterals(text []byte, from, to int) {
 	*(*[shortRun]byte)(t.values[t.count:]) = [shortRun]byte(text[from:])
 	if to-from > shortRun {
 		copy(t.values[t.count:], text[from:to])

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/relay"
 	"github.com/kinetrace/kinetrace/internal/codec/vector"
 )
 
@@ -22,11 +23,12 @@ const (
 
 // A chunk is a stretch of text that one core compresses, with the history before it.
 type chunk struct {
-	text    []byte
-	start   int // of the stretch
-	matcher matcher
-	coder   blockCoder
-	running sync.WaitGroup
+	text     []byte
+	start    int // of the stretch
+	matcher  matcher
+	coder    blockCoder
+	running  sync.WaitGroup
+	panicked relay.Panic
 }
 
 // compress ends at a whole byte, so that the outputs of chunks can be joined.
@@ -90,17 +92,21 @@ func (w *Writer) startNext(full *chunk) {
 }
 
 func (w *Writer) compress(c *chunk) {
-	c.matcher.vectorised = w.vectorised
+	c.matcher.vectorised, c.coder.vectorised = w.vectorised, w.vectorised
 	if len(w.chunks) == 1 {
 		c.compress()
 	} else {
-		c.running.Go(c.compress)
+		c.running.Go(func() { c.panicked.Catch(c.compress) })
 	}
 }
 
 // drain waits for what a chunk has been given to do, and writes the result.
 func (w *Writer) drain(c *chunk) {
 	c.running.Wait()
+	if c.panicked.Happened() {
+		w.chunks, w.err = nil, fs.ErrClosed // so that a deferred Close does nothing
+		c.panicked.Resume()
+	}
 	w.emit(c.coder.out[:c.coder.at])
 	c.coder.at = 0
 }

@@ -55,7 +55,8 @@ func TestCopyingStretchesGivesWhatScanningThemDoes(t *testing.T) {
 			}}
 			want, scanned := rewrite(t, text, serial, edits), visits
 			visits, edits.Untouched = 0, untouched
-			if got := rewrite(t, text, serial, edits); !bytes.Equal(got, want) || visits >= scanned {
+			// A scan may shorten white space that is longer than its lookahead.
+			if got := rewrite(t, text, serial, edits); !slices.EqualFunc(bytes.Fields(got), bytes.Fields(want), bytes.Equal) || visits >= scanned {
 				t.Fatalf("after %d of %d visits, got\n%s\nwant\n%s", visits, scanned, got, want)
 			}
 		}
