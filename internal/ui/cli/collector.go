@@ -23,7 +23,9 @@ const ballastSize = 20 << 20
 // paceCollector sets how far the heap may grow, now and after each collection.
 func paceCollector() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	debug.SetGCPercent(-1) // until the heap is laid out
 	ballast := make([]byte, ballastSize)
+	askForHugePages()
 	var pace func(percent int)
 	pace = func(percent int) {
 		debug.SetGCPercent(percent)
