@@ -7,14 +7,22 @@ package event
 type Amendment func(t *Trace, replace func(index int, r Record))
 
 func (t *Trace) amend(amendment Amendment, d *Dictionary) {
+	type placedShape struct{ page, id uint32 }
 	var w *recordWriter
+	placed := map[placedShape]uint32{}
 	amendment(t, func(index int, r Record) {
 		if w == nil {
 			w = newRecordWriter(d)
 		}
 		p := t.pages[index/pageRows]
-		row, shape := w.write(p, r)
-		p.Rows[index%pageRows], p.Scattered = row, true
+		row, shape := w.write(&p.Page, r)
+		key := placedShape{uint32(index / pageRows), shape.ID}
+		if _, isPlaced := placed[key]; !isPlaced {
+			placed[key], p.entries.shapes = uint32(len(p.entries.shapes)), append(p.entries.shapes, d.snapshot().shapes[shape.ID])
+		}
+		row.Shape = placed[key]
+		p.rests[index%pageRows], p.Rows = rest{row: uint16(len(p.Rows))}, append(p.Rows, row)
+		t.pageBytes += int64(rowSize + cellSize*(len(p.Cells)-int(row.Cells)))
 		t.blocks[index/blockRows] |= KindsOf(shape.Kind)
 	})
 	if w != nil {

@@ -8,8 +8,8 @@ import (
 )
 
 // An assembler makes the pages of a Trace from those of an importer, which have any
-// size. Touching fresh memory is a large part of loading, and on the importer's
-// goroutine it would bound the gain from more cores. So the assembler only takes the
+// size. Packing them and touching fresh memory are a large part of loading, and on the importer's
+// goroutine they would bound the gain from more cores. So the assembler only takes the
 // importer's buffers there, in return for spare ones, and fills each page on the side.
 type assembler struct {
 	trace    *Trace
@@ -19,8 +19,33 @@ type assembler struct {
 	running  sync.WaitGroup
 	panicked relay.Panic
 
+	bytes atomic.Int64 // of the pages, packed or not yet
+
+	deliveries spares[delivery]
+	packers    spares[packer]
+}
+
+// spares keeps things for reuse. Unlike a sync.Pool, it keeps them through a collection.
+type spares[T any] struct {
 	mu    sync.Mutex
-	spare []*delivery
+	items []*T
+}
+
+func (s *spares[T]) take() *T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.items) == 0 {
+		return new(T)
+	}
+	item := s.items[len(s.items)-1]
+	s.items = s.items[:len(s.items)-1]
+	return item
+}
+
+func (s *spares[T]) put(item *T) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.items = append(s.items, item)
 }
 
 // A delivery is an importer's page, for as long as some of it is still to be copied.
@@ -45,13 +70,12 @@ func newAssembler(t *Trace, cores int) *assembler {
 
 // add puts a page's events at the end of the trace, and leaves it without them.
 func (a *assembler) add(from *Page) {
-	const rowSize = 32
 	t, count := a.trace, len(from.Rows)
-	t.pageBytes += int64(count*rowSize + len(from.Cells))
-	d := a.take()
+	a.bytes.Add(sizeOf(from))
+	d := a.deliveries.take()
 	rows, cells := d.Rows[:0], d.Cells[:0]
 	if rows == nil { // the next page will be much like this one, and growing by steps takes twice the memory
-		rows, cells = make([]Row, 0, count+count/4), make([]byte, 0, cap(from.Cells))
+		rows, cells = make([]Row, 0, count+count/4), make([]Cell, 0, cap(from.Cells))
 	}
 	d.Page, from.Rows, from.Cells = *from, rows, cells
 	d.uncopied.Store(int64(count))
@@ -66,20 +90,11 @@ func (a *assembler) add(from *Page) {
 	}
 }
 
-func (a *assembler) take() *delivery {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if len(a.spare) == 0 {
-		return &delivery{}
-	}
-	d := a.spare[len(a.spare)-1]
-	a.spare = a.spare[:len(a.spare)-1]
-	return d
-}
+func sizeOf(p *Page) int64 { return int64(rowSize*len(p.Rows) + cellSize*len(p.Cells)) }
 
 func (a *assembler) startPage() {
 	stretches, rows := a.gathered, (a.trace.count-1)%pageRows+1
-	p, kinds := &Page{}, make([]Kinds, (rows+blockRows-1)/blockRows)
+	p, kinds := &packedPage{}, make([]Kinds, (rows+blockRows-1)/blockRows)
 	a.gathered, a.trace.pages, a.kinds = nil, append(a.trace.pages, p), append(a.kinds, kinds)
 	// With no turn free, the importer's goroutine has nothing better to do.
 	select {
@@ -93,21 +108,15 @@ func (a *assembler) startPage() {
 	}
 }
 
-func (a *assembler) fill(p *Page, kinds []Kinds, rows int, stretches []stretch) {
-	cells := CellPadding
+func (a *assembler) fill(p *packedPage, kinds []Kinds, rows int, stretches []stretch) {
+	k := a.packers.take()
+	k.pack(p, kinds, rows, stretches)
+	a.packers.put(k)
+	a.bytes.Add(int64(p.bytes()))
 	for _, s := range stretches {
-		cells += len(s.cellsOf(s.first, s.end))
-	}
-	p.Rows, p.Cells = make([]Row, 0, rows), make([]byte, 0, cells)
-	for _, s := range stretches {
-		for i, r := range s.Rows[s.first:s.end] {
-			kinds[uint(len(p.Rows)+i)/blockRows] |= 1 << (s.entries.shapes[r.Shape].kind & 31)
-		}
-		p.addEvents(&s.Page, s.first, s.end)
 		if s.uncopied.Add(int64(s.first-s.end)) == 0 {
-			a.mu.Lock()
-			a.spare = append(a.spare, s.delivery)
-			a.mu.Unlock()
+			a.bytes.Add(-sizeOf(&s.Page))
+			a.deliveries.put(s.delivery)
 		}
 	}
 }
@@ -119,6 +128,7 @@ func (a *assembler) finish() {
 	}
 	a.running.Wait()
 	a.panicked.Resume()
+	a.trace.pageBytes = a.bytes.Load()
 	for _, kinds := range a.kinds {
 		a.trace.blocks = append(a.trace.blocks, kinds...)
 	}

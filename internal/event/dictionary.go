@@ -14,7 +14,7 @@ import (
 type Dictionary struct {
 	mu            sync.Mutex
 	names, values stringSet
-	shapes        []*shape
+	shapes        []storedShape
 	lanes         []Lane
 	shapeIDs      map[string]uint32
 	laneIDs       map[Lane]uint32
@@ -26,7 +26,7 @@ type Dictionary struct {
 type entries struct {
 	names  []string
 	values []string // compact JSON
-	shapes []*shape
+	shapes []storedShape
 	lanes  []Lane
 	traits []atomic.Uint64 // by name, filled on first use; the Builder provides it
 }
@@ -71,7 +71,7 @@ func (d *Dictionary) CellValue(c Cell) Value {
 
 func (d *Dictionary) cell(v Value) Cell {
 	if v.inline && v.number >= 0 && v.number < 1<<(64-CellShift) {
-		return (Cell(v.number) << CellShift).Sized()
+		return Cell(v.number) << CellShift
 	}
 	return InternedCell(d.Value(v.JSON()))
 }
@@ -120,10 +120,10 @@ func (d *Dictionary) internShape(s shape) uint32 {
 		key = strconv.AppendQuote(append(key, byte(f.Place)), f.Key)
 	}
 	size := 4*len(key) + 2*int(keyCount) + EntryOverhead
-	return intern(d, d.shapeIDs, &d.shapes, string(key), size, func() *shape {
+	return intern(d, d.shapeIDs, &d.shapes, string(key), size, func() storedShape {
 		added := s
 		added.findKeys()
-		return &added
+		return storedShape{shape: &added, kind: s.kind}
 	})
 }
 

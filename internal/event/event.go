@@ -11,27 +11,30 @@ import (
 type Event struct {
 	page *Page
 	row  *Row
+	rest *rest
 	at   int
 }
 
-func (e Event) shape() *shape { return e.page.entries.shapes[e.row.Shape] }
+func (e Event) shape() *shape { return e.page.entries.shapes[e.row.Shape].shape }
+
+func (e Event) nameID() uint32 { return e.row.Name + e.rest.name }
 
 // Phase returns the event's phase.
 func (e Event) Phase() Phase { return e.shape().phase }
 
 // Kind returns what the event is.
-func (e Event) Kind() Kind { return e.shape().kind }
+func (e Event) Kind() Kind { return e.page.entries.shapes[e.row.Shape].kind }
 
 // Category returns the event's "cat" as it is spelled today.
 func (e Event) Category() string { return e.shape().category }
 
 // Name returns the event's name.
-func (e Event) Name() string { return e.page.entries.names[e.row.Name] }
+func (e Event) Name() string { return e.page.entries.names[e.nameID()] }
 
 // NameID returns a number below Trace.NameCount that stands for the name. It
 // differs from run to run: index with it, but never order by it. It has no
 // meaning during a Scan.
-func (e Event) NameID() int { return int(e.row.Name) }
+func (e Event) NameID() int { return int(e.nameID()) }
 
 // Lane returns the event's pid and tid.
 func (e Event) Lane() Lane { return e.page.entries.lanes[e.row.Lane] }
@@ -40,16 +43,26 @@ func (e Event) Lane() Lane { return e.page.entries.lanes[e.row.Lane] }
 func (e Event) LaneID() int { return int(e.row.Lane) }
 
 // Start returns "ts" in nanoseconds, without the trace's base time.
-func (e Event) Start() int64 { return e.row.Start }
+func (e Event) Start() int64 { return e.row.Start + int64(e.rest.start) }
 
 // Duration returns "dur" in nanoseconds. It is never negative.
-func (e Event) Duration() int64 { return e.row.Duration }
+func (e Event) Duration() int64 { return e.row.Duration + int64(e.rest.duration) }
 
 // End returns Start plus Duration.
-func (e Event) End() int64 { return e.row.Start + e.row.Duration }
+func (e Event) End() int64 { return e.Start() + e.Duration() }
 
 // Arg returns a well-known arg.
-func (e Event) Arg(key Key) Value { return e.cell(int(e.shape().slots[key]) - 1) }
+func (e Event) Arg(key Key) Value {
+	s := &e.page.entries.shapes[e.row.Shape]
+	field := int(s.slots[key]) - 1
+	switch {
+	case field < 0:
+		return Value{}
+	case s.columns == nil:
+		return e.page.Cells[int(e.row.Cells)+field].value(&e.page.entries)
+	}
+	return s.cell(e.rest.rank, field).value(&e.page.entries)
+}
 
 // ArgNamed returns the arg with exactly this key; of repeated keys, the last.
 func (e Event) ArgNamed(key string) Value { return e.find(Field{key, InArgs}) }
@@ -79,12 +92,10 @@ func (e Event) Text() []byte {
 
 func (e Event) cellsOf(where Place) iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
-		at := e.row.Cells
-		for _, f := range e.shape().fields {
-			if f.Place == where && !yield(f.Key, e.page.valueAt(at)) {
+		for position, f := range e.shape().fields {
+			if f.Place == where && !yield(f.Key, e.value(position)) {
 				return
 			}
-			at += e.page.cellSize(at)
 		}
 	}
 }
@@ -92,19 +103,15 @@ func (e Event) cellsOf(where Place) iter.Seq2[string, Value] {
 func (e Event) find(want Field) Value {
 	for position, f := range slices.Backward(e.shape().fields) {
 		if f == want {
-			return e.cell(position)
+			return e.value(position)
 		}
 	}
 	return Value{}
 }
 
-func (e Event) cell(position int) Value {
-	if position < 0 {
-		return Value{}
+func (e Event) value(field int) Value {
+	if s := &e.page.entries.shapes[e.row.Shape]; s.columns != nil {
+		return s.cell(e.rest.rank, field).value(&e.page.entries)
 	}
-	at := e.row.Cells
-	for range position {
-		at += e.page.cellSize(at)
-	}
-	return e.page.valueAt(at)
+	return e.page.Cells[int(e.row.Cells)+field].value(&e.page.entries)
 }

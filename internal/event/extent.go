@@ -34,7 +34,7 @@ func (x *Extent) add(p *Page) {
 	ops, calls := noRows, noRows
 	for i := range p.Rows {
 		r := &p.Rows[i]
-		s := p.entries.shapes[r.Shape]
+		s := p.entries.shapes[r.Shape].shape
 		if s.kind != Other {
 			x.Known++
 		}

@@ -37,7 +37,7 @@ var quirkKeys = [...]Key{graphLabel, copyKind, sourceMemory, targetMemory, fille
 
 type quirkResult struct {
 	shape, name uint32
-	cells       []byte // to follow the event's own
+	cells       []Cell // to follow the event's own
 	isInstant   bool
 }
 
@@ -67,7 +67,7 @@ func (n *Normaliser) NormaliseLast(p *Page) {
 		n.results[input] = result
 	}
 	e.row.Shape, e.row.Name = result.shape, result.name
-	p.appendCells(result.cells)
+	p.Cells = append(p.Cells, result.cells...)
 	if result.isInstant {
 		e.row.Duration = 0
 	}
@@ -97,7 +97,7 @@ func (n *Normaliser) apply(e Event) (result quirkResult) {
 	for key, value := range collectiveFields(e.Arg(graphLabel)) {
 		if value.Exists() && !s.has(Key(key)) {
 			s.fields = append(s.fields, Field{Key(key).String(), inLabel})
-			result.cells = n.dictionary.cell(value).appendTo(result.cells)
+			result.cells = append(result.cells, n.dictionary.cell(value))
 		}
 	}
 	result.shape, result.name = n.dictionary.internShape(s), n.dictionary.Name(name)

@@ -81,8 +81,8 @@ func (p Part) Events() iter.Seq2[int, Event] {
 				continue
 			}
 			page, first := p.trace.pages[block*blockRows/pageRows], block*blockRows%pageRows
-			for i := first; i < min(first+blockRows, len(page.Rows)); i++ {
-				if e := page.Event(i); p.kinds.Has(e.Kind()) && !yield(block*blockRows+i-first, e) {
+			for i := first; i < min(first+blockRows, len(page.rests)); i++ {
+				if e := page.event(i); p.kinds.Has(e.Kind()) && !yield(block*blockRows+i-first, e) {
 					return
 				}
 			}

@@ -51,7 +51,7 @@ func Load(ctx context.Context, file source.File, options ReadOptions, read Reade
 		if options.Loaded == nil {
 			return nil
 		}
-		return options.Loaded(t.Len(), t.Bytes()+p.dictionary.Size())
+		return options.Loaded(t.Len(), a.bytes.Load()+p.dictionary.Size())
 	})
 	meta, err := b.run(ctx, file, read)
 	a.finish()

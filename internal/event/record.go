@@ -20,7 +20,7 @@ type recordWriter struct {
 	recent     [8]recentShape
 	next       int // which of them to replace
 	fields     []Field
-	cells      []byte
+	cells      []Cell
 }
 
 type recentShape struct {
@@ -39,7 +39,7 @@ func (w *recordWriter) write(p *Page, r Record) (Row, ShapeRef) {
 	w.fields, w.cells = w.fields[:0], w.cells[:0]
 	put := func(f Field, v Value) {
 		if v.Exists() {
-			w.fields, w.cells = append(w.fields, f), d.cell(v).appendTo(w.cells)
+			w.fields, w.cells = append(w.fields, f), append(w.cells, d.cell(v))
 		}
 	}
 	put(flowID, r.FlowID)
@@ -48,7 +48,7 @@ func (w *recordWriter) write(p *Page, r Record) (Row, ShapeRef) {
 	}
 	shape := w.shape(r.Phase, r.Category)
 	row := Row{r.Start, r.Duration, d.Name(r.Name), d.Lane(r.Lane), shape.ID, uint32(len(p.Cells))}
-	p.appendCells(w.cells)
+	p.Cells = append(p.Cells, w.cells...)
 	return row, shape
 }
 

@@ -6,13 +6,16 @@ import (
 )
 
 // pageRows is the number of events in each page of a Trace but the last.
-const pageRows = 1 << 14
+const (
+	pageBits = 13
+	pageRows = 1 << pageBits
+)
 
 // A Trace holds every event of a file with all its args. It never changes, so
 // it can be read from many goroutines.
 type Trace struct {
 	meta           *Meta
-	pages          []*Page
+	pages          []*packedPage
 	entries        entries
 	count          int
 	dictionarySize int64
@@ -25,22 +28,22 @@ type Trace struct {
 func (t *Trace) Meta() *Meta { return t.meta }
 
 // HasTime reports whether a slice's start is a real time: see Extent.HasTime.
-func (t *Trace) HasTime(e Event) bool { return e.row.Start != 0 || t.meta.HasTime(e) }
+func (t *Trace) HasTime(e Event) bool { return e.Start() != 0 || t.meta.HasTime(e) }
 
 // Len returns the number of events.
 func (t *Trace) Len() int { return t.count }
 
 // At returns the event at a position in the file's event array.
 func (t *Trace) At(index int) Event {
-	return t.pages[uint(index)/pageRows].Event(int(uint(index) % pageRows))
+	return t.pages[uint(index)/pageRows].event(int(uint(index) % pageRows))
 }
 
 // Events yields each event with its index, in file order, which is not time order.
 func (t *Trace) Events() iter.Seq2[int, Event] {
 	return func(yield func(int, Event) bool) {
 		for n, p := range t.pages {
-			for i := range p.Rows {
-				if !yield(n*pageRows+i, p.Event(i)) {
+			for i := range p.rests {
+				if !yield(n*pageRows+i, p.event(i)) {
 					return
 				}
 			}
@@ -60,12 +63,13 @@ func (t *Trace) LaneCount() int { return len(t.entries.lanes) }
 // Lane returns the lane that Event.LaneID gives an id.
 func (t *Trace) Lane(id int) Lane { return t.entries.lanes[id] }
 
-// finish points the pages at the complete dictionary.
+// finish points the pages at the complete dictionary, but for their own shapes.
 func (t *Trace) finish(meta *Meta, d *Dictionary) {
 	t.meta, t.entries, t.dictionarySize = meta, d.snapshot(), d.Size()
 	t.entries.traits = make([]atomic.Uint64, len(t.entries.names))
 	for _, p := range t.pages {
+		shapes := p.entries.shapes
 		p.entries = t.entries
+		p.entries.shapes = shapes
 	}
-
 }

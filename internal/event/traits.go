@@ -96,7 +96,7 @@ func (e Event) Traits() Traits {
 	if traitRules[kind] == nil {
 		return 0
 	}
-	cached, tag := &e.page.entries.traits[e.row.Name], uint64(kind)+1
+	cached, tag := &e.page.entries.traits[e.nameID()], uint64(kind)+1
 	word := cached.Load()
 	if word>>cachedKindShift != tag {
 		word = tag<<cachedKindShift | uint64(TraitsOf(kind, e.Name()))

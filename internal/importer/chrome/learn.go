@@ -85,7 +85,7 @@ func (p *predictor) learn(object []byte) bool {
 	if p.trieSize > maxTrieSize {
 		p.root.next, p.trieSize, p.forks = nil, 0, nil
 	}
-	p.cellRoom = max(p.cellRoom, (len(holes)+1)*event.CellPadding)
+	p.cellRoom = max(p.cellRoom, len(holes))
 	e, from := &p.root, 0
 	for _, h := range holes {
 		e, from = p.extend(e, object[from:h.Start], h.role), h.End

@@ -93,7 +93,6 @@ type numberTables struct {
 	// A window of 16 from the count on moves so many digits to the end of a vector.
 	alignment [32]byte
 	least     [17]uint64 // below which a number has a leading zero
-	extra     [32]event.Cell
 	continues [256]bool
 }
 
@@ -105,6 +104,6 @@ var numbers = func() (t numberTables) {
 	for digits, least := 2, uint64(10); digits < len(t.least); digits, least = digits+1, least*10 {
 		t.least[digits] = least
 	}
-	t.extra, t.continues = extraBytes, continuesNumber
+	t.continues = continuesNumber
 	return t
 }()

@@ -91,7 +91,8 @@ TEXT ·followMany(SB), NOSPLIT, $8-32
 	MOVQ run_text(RUN), AT
 	ADDQ run_at(RUN), AT
 	MOVQ predictor_cells(P), CELLS
-	ADDQ (predictor_cells+8)(P), CELLS
+	MOVQ (predictor_cells+8)(P), AX
+	LEAQ (CELLS)(AX*8), CELLS
 	MOVL predictor_context(P), CONTEXT
 	MOVL predictor_recentNames(P), NAMES
 	LEAQ ·numbers(SB), NUMBERS
@@ -142,17 +143,15 @@ convert:
 	JCS  notInteger
 	ADDQ CX, AT
 	SHLQ $const_cellShift, AX
-	MOVQ numberTables_extra(NUMBERS)(CX*8), CX
-	ORQ  CX, AX
 	ORQ  SIGN, AX
 
-	// The cell is in AX, and its size less one in CX.
+	// The cell is in AX.
 put:
 	MOVBLZX edge_role(EDGE), BX
 	CMPL    BX, $const_roleCell
 	JNE     putColumn
 	MOVQ    AX, (CELLS)
-	LEAQ    1(CELLS)(CX*1), CELLS
+	ADDQ    $8, CELLS
 	JMP     nextEdge
 
 putColumn:
@@ -190,8 +189,6 @@ value:
 	GUESS(predictor_values, CONTEXT, moreOfValue, equalValue)
 	IMUL3L $(const_spread-(1<<32)), CONTEXT, CONTEXT
 	ADDL   ID, CONTEXT
-	MOVL   AX, CX
-	ANDL   $7, CX
 	JMP    put
 
 notCell:
@@ -301,6 +298,7 @@ keep:
 	JNZ    leave
 	MOVQ   CELLS, AX
 	SUBQ   predictor_cells(P), AX
+	SHRQ   $3, AX
 	CMPQ   AX, run_cellLimit(RUN)
 	JGT    leave
 	MOVQ   (run_rows+8)(RUN), BX
@@ -360,13 +358,15 @@ flow:
 	CMPB run_omitFlows(RUN), $0
 	JEQ  keep
 	MOVQ predictor_cells(P), CELLS
-	ADDQ run_cellsKept(RUN), CELLS
+	MOVQ run_cellsKept(RUN), AX
+	LEAQ (CELLS)(AX*8), CELLS
 	JMP  nextEvent
 
 leave:
 	SUBQ run_text(RUN), AT
 	MOVQ AT, run_at(RUN)
 	SUBQ predictor_cells(P), CELLS
+	SHRQ $3, CELLS
 	MOVQ CELLS, (predictor_cells+8)(P)
 	MOVL CONTEXT, predictor_context(P)
 	MOVL NAMES, predictor_recentNames(P)

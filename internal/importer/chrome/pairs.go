@@ -33,7 +33,6 @@ type pairs struct {
 func (r *reader) join(b *block) error {
 	s := r.scanner
 	s.use(b.Dictionary())
-	b.Scattered = true
 	for _, h := range b.halves {
 		e := b.Event(h.row)
 		lane := e.Lane()

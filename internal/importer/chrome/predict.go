@@ -24,7 +24,7 @@ type predictor struct {
 	dictionary    *event.Dictionary
 	normaliser    *event.Normaliser
 	root          edge // its next is the first edge of each layout
-	cellRoom      int  // the most that the cells of an event of a known layout can take
+	cellRoom      int  // the most cells that an event of a known layout has
 	trieSize      int
 	forks         []*edge // those after which several edges can follow
 	recentNames   uint32  // a hash of the last few names: the context of the next
@@ -32,8 +32,8 @@ type predictor struct {
 
 	// The event being read.
 	columns [roleCount]uint64 // by role: nanoseconds, or a cell
-	cells   []byte
-	context uint32 // a hash of its name and the texts since
+	cells   []event.Cell      // the page's, and then its own
+	context uint32            // a hash of its name and the texts since
 	ending  *ending
 
 	lanes [1 << laneBits]laneGuess
@@ -248,7 +248,7 @@ func (p *predictor) follow(e *edge, buf []byte, at int) (*edge, int) {
 			if continuesNumber[text[digits&31]] {
 				return e, at
 			}
-			p.put(e.role, event.Cell(value<<event.CellShift)|extraBytes[digits&31])
+			p.put(e.role, event.Cell(value<<event.CellShift))
 			at += digits
 			continue
 		}
@@ -288,8 +288,8 @@ func (p *predictor) put(r role, c event.Cell) {
 		p.columns[r%roleCount] = uint64(c)
 		return
 	}
-	binary.LittleEndian.PutUint64(wordAfter(p.cells)[:], uint64(c))
-	p.cells = p.cells[:len(p.cells)+1+int(c&7)]
+	p.cells = p.cells[:len(p.cells)+1] // begin has made room
+	p.cells[len(p.cells)-1] = c
 }
 
 func (p *predictor) finish(end *ending, out *event.Page) {
@@ -323,13 +323,6 @@ var (
 	powersOfTen = [16]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
 	// digitMasks cover so many digits and, within the word, the byte after them.
 	digitMasks = [16]uint64{0, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1, 1<<64 - 1}
-	// extraBytes is the size of a cell that holds any number of so many digits.
-	extraBytes = func() (sizes [32]event.Cell) {
-		for digits, limit := 1, event.Cell(10); digits <= 16; digits, limit = digits+1, limit*10 {
-			sizes[digits] = ((limit - 1) << event.CellShift).Sized() & 7
-		}
-		return sizes
-	}()
 	// continuesNumber marks the bytes that would make a number longer.
 	continuesNumber = func() (set [256]bool) {
 		for _, c := range []byte("0123456789.eE") {

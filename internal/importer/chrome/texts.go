@@ -199,7 +199,7 @@ func readInteger(buf []byte, at int) (c event.Cell, end int) {
 	if digits == 0 || buf[at] == '0' && (digits > 1 || c != 0) || continuesNumber[buf[at+digits]] {
 		return 0, 0
 	}
-	return (c | event.Cell(value)<<event.CellShift).Sized(), at + digits
+	return c | event.Cell(value)<<event.CellShift, at + digits
 }
 
 // readOddTime reads microseconds in any spelling. A value that is no time

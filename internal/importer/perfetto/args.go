@@ -10,7 +10,7 @@ import (
 // args are those of the event being read.
 type args struct {
 	layout *layout
-	cells  []byte
+	cells  []event.Cell
 	byRole [roleCount]event.Cell // valid for the roles that layout has
 
 	annotations, extras map[string]*knownArg // by their text
@@ -52,7 +52,7 @@ func (r *reader) addArgs(f *fields) {
 		} else {
 			l, cell = r.lookUpArg(l, field, message)
 		}
-		cells, r.args.byRole[l.role] = appendCell(cells, cell), cell
+		cells, r.args.byRole[l.role] = append(cells, cell), cell
 		if len(rest) < 2 || tag(rest[0]) != field || rest[1] >= 0x80 || 2+int(rest[1]) > len(rest) || r.err != nil {
 			break
 		}
@@ -65,7 +65,7 @@ func (r *reader) addArgs(f *fields) {
 func (r *reader) putArg(decoded arg) {
 	a := &r.args
 	a.layout = r.layoutWith(a.layout, decoded.key)
-	a.cells, a.byRole[a.layout.role] = appendCell(a.cells, decoded.cell), decoded.cell
+	a.cells, a.byRole[a.layout.role] = append(a.cells, decoded.cell), decoded.cell
 }
 
 func (k *knownArg) match(field tag, message []byte) (cell event.Cell, isMatch bool) {
@@ -81,7 +81,7 @@ func (k *knownArg) match(field tag, message []byte) (cell event.Cell, isMatch bo
 
 const maxCellNumber = 1<<(64-event.CellShift) - 1
 
-func numberCell(n uint64) event.Cell { return (event.Cell(n) << event.CellShift).Sized() }
+func numberCell(n uint64) event.Cell { return event.Cell(n) << event.CellShift }
 
 // numberIn reads the rest of an arg after its name, if that is just a number that fits a cell.
 func numberIn(field tag, rest []byte) (n uint64, isNumber bool) {

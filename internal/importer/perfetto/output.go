@@ -1,11 +1,6 @@
 package perfetto
 
-import (
-	"encoding/binary"
-
-	"github.com/kinetrace/kinetrace/internal/base/list"
-	"github.com/kinetrace/kinetrace/internal/event"
-)
+import "github.com/kinetrace/kinetrace/internal/event"
 
 // output is the page being filled. A file has one dictionary even while it is
 // streamed, since held events refer to it.
@@ -36,11 +31,11 @@ func newOutput(b *event.Builder) output {
 
 const (
 	pageRows  = 1 << 10
-	pageCells = 1 << 20
+	pageCells = 1 << 17
 )
 
 // addRow adds an event whose start is on the trace's clock.
-func (r *reader) addRow(row *event.Row, shape event.ShapeRef, cells []byte) {
+func (r *reader) addRow(row *event.Row, shape event.ShapeRef, cells []event.Cell) {
 	if r.err != nil {
 		return
 	}
@@ -54,7 +49,7 @@ func (r *reader) addRow(row *event.Row, shape event.ShapeRef, cells []byte) {
 	added := &p.Rows[len(p.Rows)-1]
 	added.Start = max(row.Start-r.baseTime, 0) // as in JSON, a start that was not collected is 0
 	added.Duration, added.Name, added.Lane, added.Shape, added.Cells = row.Duration, row.Name, row.Lane, shape.ID, uint32(len(p.Cells))
-	p.Cells = append(list.Grow(p.Cells, len(cells)+event.CellPadding), cells...)
+	p.Cells = append(p.Cells, cells...)
 	if shape.HasQuirks {
 		r.output.normaliser.NormaliseLast(p)
 	}
@@ -66,10 +61,9 @@ func (r *reader) addRow(row *event.Row, shape event.ShapeRef, cells []byte) {
 // addArrow adds an end of an arrow from a launch to its work, or between two nodes of a graph.
 func (r *reader) addArrow(phase event.Phase, id event.Cell, lane uint32, time int64) {
 	o := &r.output
-	var buffer [2 * event.CellPadding]byte
-	shape, cells := o.arrowStart, appendCell(buffer[:0], id)
-	if phase == event.FlowFinish {
-		shape, cells = o.arrowEnd, appendCell(cells, o.bindsToEnclosingSlice)
+	shape, cells := o.arrowEnd, []event.Cell{id, o.bindsToEnclosingSlice}
+	if phase != event.FlowFinish {
+		shape, cells = o.arrowStart, cells[:1]
 	}
 	r.addRow(&event.Row{Start: time, Name: o.arrowName, Lane: lane}, shape, cells)
 }
@@ -82,10 +76,6 @@ func (r *reader) flush() {
 	p.Seal(r.output.dictionary)
 	r.fail(r.builder.AddPage(p))
 	p.Reset()
-}
-
-func appendCell(cells []byte, c event.Cell) []byte {
-	return binary.LittleEndian.AppendUint64(cells, uint64(c))[:len(cells)+1+int(c&7)]
 }
 
 func (r *reader) nameOf(t *text) uint32 {

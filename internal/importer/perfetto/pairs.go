@@ -2,6 +2,7 @@ package perfetto
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"slices"
 
@@ -38,7 +39,8 @@ const halvesPerChunk = 1 << 10
 type held struct {
 	chunks       []*[halvesPerChunk]half
 	count        int
-	cells        []byte
+	cells        []byte       // as varints, since they can be those of the whole file
+	released     []event.Cell // scratch
 	isInRowOrder bool
 	ended        int   // in row order: how many of the first begins have their end
 	offset       int64 // of the first half
@@ -66,6 +68,14 @@ func (h *held) all() iter.Seq[*half] {
 
 func (h *held) cellsOf(item *half) []byte { return h.cells[item.cells:][:item.cellSize] }
 
+func (h *held) decodeCells(item *half, cells []event.Cell) []event.Cell {
+	for rest := h.cellsOf(item); len(rest) > 0; {
+		c, size := binary.Uvarint(rest)
+		cells, rest = append(cells, event.Cell(c)), rest[size:]
+	}
+	return cells
+}
+
 func (r *reader) hold(e *trackEvent) {
 	h, a := &r.held, &r.args
 	isEnd := e.phase == event.End
@@ -87,8 +97,12 @@ func (r *reader) hold(e *trackEvent) {
 	item := h.add()
 	item.time, item.end, item.isEnd = e.time, noTime, isEnd
 	item.track, item.name, item.category = e.track, e.name, e.category
-	item.layout, item.cells, item.cellSize = a.layout.id, uint32(len(h.cells)), uint32(len(a.cells))
-	h.cells = append(list.Grow(h.cells, len(a.cells)), a.cells...)
+	cells := list.Grow(h.cells, len(a.cells)*binary.MaxVarintLen64)
+	for _, c := range a.cells {
+		cells = binary.AppendUvarint(cells, uint64(c))
+	}
+	item.layout, item.cells, item.cellSize = a.layout.id, uint32(len(h.cells)), uint32(len(cells)-len(h.cells))
+	h.cells = cells
 }
 
 func (h *held) isNextRow(on trackID) bool {
@@ -180,7 +194,8 @@ func (r *reader) release() {
 			phase, row.Duration = event.Begin, 0
 			r.builder.Damage.Add(event.Unpaired, h.offset, 0)
 		}
-		r.addRow(&row, r.shapeOf(r.layouts.all[item.layout], phase, item.category), h.cellsOf(item))
+		h.released = h.decodeCells(item, h.released[:0])
+		r.addRow(&row, r.shapeOf(r.layouts.all[item.layout], phase, item.category), h.released)
 	}
 	h.count, h.ended, h.cells = 0, 0, h.cells[:0]
 }

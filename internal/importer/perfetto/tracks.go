@@ -190,5 +190,5 @@ func (r *reader) nameLane(what string, lane event.Lane, name string) {
 	}
 	d := r.output.dictionary
 	shape := r.shapeOf(r.layoutWith(r.noArgs(), key.String()), event.Metadata, noCategory)
-	r.addRow(&event.Row{Name: d.Name(what), Lane: d.Lane(lane)}, shape, appendCell(nil, r.cellOf(event.StringValue(name).JSON())))
+	r.addRow(&event.Row{Name: d.Name(what), Lane: d.Lane(lane)}, shape, []event.Cell{r.cellOf(event.StringValue(name).JSON())})
 }
