@@ -40,7 +40,7 @@ func (r rate) perSecond() float64 {
 }
 
 // ThroughputOf measures some steps of one phase, from any ranks.
-func ThroughputOf(steps []index.StepInfo) Throughput {
+func ThroughputOf(steps []*index.StepInfo) Throughput {
 	var known, least rate
 	var waits []wait
 	heldUp := false

@@ -123,7 +123,7 @@ func (j *job) quotePath(r *result, most int) evidence {
 	var rows []int
 	for row := range names.Rows() {
 		name, _ := names.Cell(row, "name").(string)
-		at := slices.IndexFunc(r.sites, func(s Site) bool { return s.What == name && names.Cell(row, "class") == string(s.Cause) })
+		at := slices.IndexFunc(r.sites, func(s Site) bool { return s.What == name && names.Cell(row, "class") == s.Cause.String() })
 		if at < 0 {
 			continue
 		}
@@ -141,7 +141,7 @@ func (j *job) quotePath(r *result, most int) evidence {
 		sites:   sites,
 	}
 	for _, s := range quoted {
-		e.rows = append(e.rows, table.Match{"class": s.Cause, "name": table.NonZero(s.What)})
+		e.rows = append(e.rows, table.Match{"class": s.Cause.String(), "name": table.NonZero(s.What)})
 	}
 	return e
 }

@@ -99,7 +99,7 @@ var hostBound = rule{
 		} else if j.isMostlyReplayed() {
 			advice = "Most kernels are replayed from CUDA graphs already. Shorten the host code around the replays, or overlap the next step's preparation with GPU work."
 		}
-		if top.Cause != "" && 2*top.Time > r.time && top.Longest >= longStall {
+		if top.Cause != depgraph.NoCause && 2*top.Time > r.time && top.Longest >= longStall {
 			advice = "Most of the host's time is in " + brief(top.name()) + ": make that faster, or take it out of the step."
 			if j.isLoneStep() && 2*top.Longest > r.time {
 				advice = "Most of the host's time is one stall in " + brief(top.name()) + ", which may be a first-call cost. Record more steps; if it recurs, make it faster or take it out of the step."

@@ -54,7 +54,7 @@ var outlierStep = rule{
 	trace: func(p *pass, f *fix, earlier []*fix) {
 		var batches list.Tally[index.Likeness, []*index.Step]
 		for _, s := range p.steps {
-			steps := batches.Row(s.Info().Likeness(), nil)
+			steps := batches.Row(s.Likeness(), nil)
 			*steps = list.Append(*steps, s)
 		}
 		firstLaunches := sync.OnceValue(p.firstLaunches)
@@ -75,7 +75,7 @@ var outlierStep = rule{
 		number := list.Ranked(r.removed, cmp.Compare)[0]
 		own := slices.DeleteFunc(slices.Clone(j.steps), func(s *rankStep) bool { return s.Number != number })
 		// The other ranks may only be waiting for the one that works longest.
-		ownTime := func(s *rankStep) int64 { return s.time() - s.sides()[depgraph.InCollectives] }
+		ownTime := func(s *rankStep) int64 { return s.time() - s.Classes.Sides()[depgraph.InCollectives] }
 		slow := slices.MaxFunc(own, func(a, b *rankStep) int { return cmp.Compare(ownTime(a), ownTime(b)) })
 		return j.finding(fmt.Sprintf("Step %d is much slower than the others", slow.Number), j.quoteSteps(slow),
 			"Look for work that only this step does, such as warm-up, logging or checkpointing. If it is rarer in a real run, the saving is smaller.",
@@ -143,13 +143,6 @@ func (p *pass) shrinkWork(f *fix) {
 	}
 }
 
-func (s *rankStep) sides() (times [depgraph.SideCount]int64) {
-	for cause, time := range s.Classes {
-		times[cause.Side()] += time
-	}
-	return times
-}
-
 var sideNames = [depgraph.SideCount]string{
 	depgraph.OnDevice: "GPU work", depgraph.InCollectives: "communication", depgraph.OnHost: "host time", depgraph.InGaps: "launches and gaps",
 }
@@ -171,7 +164,7 @@ func (j *job) quoteSteps(slow *rankStep) evidence {
 		e.text += "."
 		return e
 	}
-	grown, long, short := 0, slow.sides(), usual.sides()
+	grown, long, short := 0, slow.Classes.Sides(), usual.Classes.Sides()
 	for side := range long {
 		if long[side]-short[side] > long[grown]-short[grown] {
 			grown = side

@@ -111,7 +111,7 @@ func (j *job) spreads() (spreads []Spread) {
 	for _, phase := range slices.Sorted(maps.Keys(phases)) {
 		steps := slices.DeleteFunc(phases[phase], func(steps []*rankStep) bool { return steps == nil })
 		times := stats.Of(slices.Concat(steps...), (*rankStep).time)
-		var infos []index.StepInfo // of the steps that serve requests
+		var infos []*index.StepInfo // of the steps that serve requests
 		for _, s := range slices.Concat(steps...) {
 			if s.Batch != (event.Batch{}) {
 				infos = list.Append(infos, s.StepInfo)

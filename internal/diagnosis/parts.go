@@ -45,7 +45,7 @@ func PartOf(cause depgraph.Cause) string {
 // pathParts divides the job's critical path.
 func (j *job) pathParts() []Part {
 	times := map[string]int64{}
-	for cause, time := range j.path.Classes {
+	for cause, time := range j.path.Classes.All() {
 		times[PartOf(cause)] += time
 	}
 	return meanParts(times, int(j.path.Steps))

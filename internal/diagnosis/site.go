@@ -141,7 +141,7 @@ func compareSites(a, b Site) int {
 	if a.Time != b.Time {
 		return cmp.Compare(b.Time, a.Time)
 	}
-	return cmp.Or(cmp.Compare(a.What, b.What), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Cause, b.Cause))
+	return cmp.Or(cmp.Compare(a.What, b.What), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.Group, b.Group), a.Cause.Compare(b.Cause))
 }
 
 // siteSums adds up sites over a job.

@@ -122,7 +122,7 @@ func Launched(key ops.Launched) Instances {
 // WorkOfKind is the device work whose time has a depgraph.Cause.
 func WorkOfKind(cause string) Instances {
 	return func(t *Timeline) timeline.Filter {
-		return timeline.Filter{Work: func(id index.WorkID) bool { return string(depgraph.CauseOf(t.x.Work[id].Class)) == cause }}
+		return timeline.Filter{Work: func(id index.WorkID) bool { return depgraph.CauseOf(t.x.Work[id].Class).String() == cause }}
 	}
 }
 
@@ -366,7 +366,7 @@ func Remedied(code string) Instances {
 			Work: func(id index.WorkID) bool { return work[id] },
 			Node: func(id index.NodeID) bool { return nodes[id] },
 			Stretch: func(lane timeline.LaneKind, s timeline.Stretch) bool {
-				return lane == timeline.Path && s.Sort == string(index.Untraced)
+				return lane == timeline.Path && s.Sort == depgraph.Untraced.String()
 			},
 		}.Within(interval.Union(unnamed))
 	}

@@ -53,11 +53,11 @@ type Account struct {
 // A Step is one step's window on one device.
 type Step struct {
 	depgraph.Parts
-	index.StepInfo
+	*index.StepInfo
 }
 
 func (a *Account) averagedSteps() []Step {
-	return index.AveragedSteps(a.Steps, func(s Step) index.StepInfo { return s.StepInfo })
+	return index.AveragedSteps(a.Steps, (*Step).Info)
 }
 
 // UsualSteps returns the sum and number of the steps that an average should cover.
@@ -117,7 +117,7 @@ func account(x *index.Index, device index.Device, steps []index.Step, stepsOnly 
 			if server != nil && (allPartial || !step.Partial) {
 				also = func(segment depgraph.Segment) { server.addIdle(own.idle, step.Batch.Phase, segment) }
 			}
-			a.Steps[i].StepInfo = step.Info()
+			a.Steps[i].StepInfo = &step.StepInfo
 			own.add(&a.Steps[i].Parts, step.Window, also)
 		}
 		mu.Lock()

@@ -64,7 +64,7 @@ func TestIdleCauses(t *testing.T) {
 	} {
 		got := map[string]int64{}
 		for _, charge := range accountOf(it.Events(t, slices.Concat(first, c.events)...)).Charges {
-			got[string(charge.Cause)+" "+charge.Detail] += charge.Time / us
+			got[charge.Cause.String()+" "+charge.Detail] += charge.Time / us
 		}
 		equal(t, name, got, c.want)
 	}
@@ -79,7 +79,7 @@ func TestPartsLaunchesAndCopies(t *testing.T) {
 	))
 	equal(t, "parts", a.Total, depgraph.Parts{
 		Length: 100 * us, Compute: 40 * us, ExposedComm: 30 * us, ExposedMemcpy: 20 * us, Idle: 10 * us, Comm: 40 * us,
-		Causes: map[depgraph.Cause]int64{"no_launch": 10 * us},
+		Causes: depgraph.CauseTimes{depgraph.NoLaunch: 10 * us},
 	})
 	// Within the span, the queue holds 1 from 10, 2 from 20, 1 from 40 and 0 from 70.
 	equal(t, "launches", a.Launches, breakdown.Launches{
@@ -168,7 +168,7 @@ func TestSlowLoaderIsCharged(t *testing.T) {
 	const delay = 20 * time.Millisecond
 	loaderTime := func(faults ...simulate.Fault) int64 {
 		_, ranks := it.Simulate(t, simulate.Config{SyncEachStep: true, Faults: faults})
-		return accountOf(ranks[0]).Steps[1].Causes["dataloader"]
+		return accountOf(ranks[0]).Steps[1].Causes[depgraph.InDataLoader]
 	}
 	equal(t, "added idle time", loaderTime(simulate.Fault{Kind: simulate.SlowDataLoader, Ranks: []int{0}, Delay: delay})-loaderTime(), int64(delay))
 }

@@ -103,7 +103,7 @@ func foldCharge(c Charge) Charge {
 }
 
 func compareCharges(a, b Charge) int {
-	return cmp.Or(cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.Source, b.Source))
+	return cmp.Or(a.Cause.Compare(b.Cause), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.Source, b.Source))
 }
 
 // sortedCharges takes keys that have no Time.

@@ -48,7 +48,7 @@ func (v *view) addJob() {
 		row(1, "idle", func(p *depgraph.Parts) int64 { return p.Idle })
 		depth++
 	}
-	for _, cause := range rankedCauses(all) {
-		row(depth, string(cause), func(p *depgraph.Parts) int64 { return p.Causes[cause] })
+	for _, cause := range all.Causes.Ranked() {
+		row(depth, cause.String(), func(p *depgraph.Parts) int64 { return p.Causes[cause] })
 	}
 }

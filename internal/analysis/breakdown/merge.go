@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kinetrace/kinetrace/internal/base/list"
-	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
 )
 
@@ -60,9 +58,4 @@ func (a *Account) add(other Account) {
 		a.Copies = addCopies(a.Copies, c)
 	}
 	sortCopies(a.Copies)
-}
-
-// rankedCauses returns the causes of p's idle time, largest first.
-func rankedCauses(p depgraph.Parts) []depgraph.Cause {
-	return list.Ranked(p.Causes, cmp.Compare)
 }

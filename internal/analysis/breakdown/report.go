@@ -150,7 +150,7 @@ func (v *view) addDeviceHeadlines(total, steps depgraph.Parts) {
 
 // chiefCause returns a sentence, after a space, on the largest cause of "which time".
 func chiefCause(p depgraph.Parts, which string) string {
-	causes := rankedCauses(p)
+	causes := p.Causes.Ranked()
 	if len(causes) == 0 {
 		return ""
 	}

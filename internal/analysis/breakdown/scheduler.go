@@ -49,7 +49,7 @@ func newScheduler(x *index.Index, steps []index.Step) *scheduler {
 		return nil
 	}
 	blocked := blockedTime(x)
-	for _, step := range index.AveragedSteps(steps, index.Step.Info) {
+	for _, step := range index.AveragedSteps(steps, (*index.Step).Info) {
 		s.divide(step.Host, func(part event.ServerPart, span interval.Interval) {
 			waited := blocked.LengthWithin(span)
 			s.times.add(PhasePart{step.Batch.Phase, part}, PartTime{Host: span.Length() - waited, Blocked: waited})

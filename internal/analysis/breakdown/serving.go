@@ -17,9 +17,9 @@ import (
 type StepGroup struct {
 	Phase          event.BatchPhase
 	Size           int
-	depgraph.Parts                  // their sum
-	Samples        []index.StepInfo // one for each step on each device
-	Steps          int              // on the device with the most
+	depgraph.Parts                   // their sum
+	Samples        []*index.StepInfo // one for each step on each device
+	Steps          int               // on the device with the most
 }
 
 // GroupSteps gathers the steps that have a phase, and puts the longest groups first.
@@ -48,12 +48,12 @@ func GroupSteps(accounts []RankAccount, sizeOf func(event.Batch) int) []*StepGro
 
 // Times returns the length of each sample.
 func (g *StepGroup) Times() []int64 {
-	return stats.Of(g.Samples, func(s index.StepInfo) int64 { return s.Window.Length() })
+	return stats.Of(g.Samples, func(s *index.StepInfo) int64 { return s.Window.Length() })
 }
 
 // mean returns the mean of a figure over the steps that state it, or nil.
 func (g *StepGroup) mean(of func(event.Batch) int64) any {
-	stated := slices.DeleteFunc(stats.Of(g.Samples, func(s index.StepInfo) int64 { return of(s.Batch) }), func(n int64) bool { return n == 0 })
+	stated := slices.DeleteFunc(stats.Of(g.Samples, func(s *index.StepInfo) int64 { return of(s.Batch) }), func(n int64) bool { return n == 0 })
 	if len(stated) == 0 {
 		return nil
 	}

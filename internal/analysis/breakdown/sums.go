@@ -30,11 +30,7 @@ func (s *sums) add(parts *depgraph.Parts, span interval.Interval, also func(depg
 			also(segment)
 		})
 		s.total.Add(sum)
-		if parts.Length == 0 {
-			*parts = sum // which spares each step a second map
-		} else {
-			parts.Add(sum)
-		}
+		parts.Add(sum)
 	}
 	for _, rest := range s.scope.Gaps(span) {
 		parts.Add(s.split.Sum(rest, also))

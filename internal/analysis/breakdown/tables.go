@@ -6,6 +6,7 @@ import (
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
+	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
 // perAccount adds a table whose rows begin with a rank and a device. Text leaves
@@ -53,8 +54,8 @@ func (v *view) addCauses() {
 	}
 	t := v.perAccount("causes", title, table.Text("cause"), table.Duration("time_us").Sum(), table.Percent("share_pct").Sum().Bar(), table.Text("meaning").Optional())
 	for _, a := range v.all() {
-		for _, cause := range rankedCauses(a.Total) {
-			a.row(t, string(cause), a.Total.Causes[cause], table.Share(a.Total.Causes[cause], a.Total.Idle), meanings[cause])
+		for _, cause := range a.Total.Causes.Ranked() {
+			a.row(t, cause.String(), a.Total.Causes[cause], table.Share(a.Total.Causes[cause], a.Total.Idle), meanings[cause])
 		}
 	}
 	if first := v.subjects()[0].Total; 4*(first.Causes[depgraph.Untraced]+first.Causes[depgraph.InAnnotation]) > first.Length {
@@ -74,7 +75,7 @@ func (v *view) addCharges() {
 		t.Top = 6
 		for _, a := range accounts {
 			for _, c := range a.Charges {
-				a.row(t, string(c.Cause), table.NonZero(c.Detail), c.Time, table.Share(c.Time, a.Total.Idle), table.NonZero(c.Source))
+				a.row(t, c.Cause.String(), table.NonZero(c.Detail), c.Time, table.Share(c.Time, a.Total.Idle), table.NonZero(c.Source))
 			}
 		}
 		return t
@@ -95,10 +96,10 @@ func (a *Account) stepRows() (rows []stepRow) {
 		rows = append(rows, stepRow{s, s.Number, table.NonZero(s.Note())})
 	}
 	if a.Between.Length > 0 {
-		rows = append(rows, stepRow{Step: Step{Parts: a.Between}, note: "between steps"})
+		rows = append(rows, stepRow{Step: Step{a.Between, new(index.StepInfo)}, note: "between steps"})
 	}
 	if a.Outside.Length > 0 {
-		rows = append(rows, stepRow{Step: Step{Parts: a.Outside}, note: "outside steps"})
+		rows = append(rows, stepRow{Step: Step{a.Outside, new(index.StepInfo)}, note: "outside steps"})
 	}
 	return rows
 }
@@ -149,7 +150,7 @@ var hostCauses = []depgraph.Cause{
 func (v *view) addHostSteps() {
 	columns := []table.Column{table.ID("step"), table.Text("note"), table.Duration("window_us")}
 	for _, cause := range hostCauses {
-		columns = append(columns, table.Duration(string(cause)+"_us").Optional())
+		columns = append(columns, table.Duration(cause.String()+"_us").Optional())
 	}
 	t := v.perAccount("host_steps", "Steps", append(columns, table.Text("phase").Optional())...)
 	t.Ends, t.Hidden = true, t.Hidden || len(v.devices) > 0 || !v.hasSteps()
@@ -169,8 +170,8 @@ func (v *view) addStepCauses() {
 	t.Hidden = true
 	for _, a := range v.all() {
 		for _, s := range a.stepRows() {
-			for _, cause := range rankedCauses(s.Parts) {
-				a.row(t, s.number, s.note, string(cause), s.Causes[cause])
+			for _, cause := range s.Parts.Causes.Ranked() {
+				a.row(t, s.number, s.note, cause.String(), s.Causes[cause])
 			}
 		}
 	}

@@ -16,7 +16,7 @@ import (
 // A JobPath is the critical path across ranks, summed over the averaged steps of all
 // of them. Divided by Steps, each of its maps adds up to the mean step.
 type JobPath struct {
-	Classes     map[depgraph.Cause]int64
+	Classes     depgraph.CauseTimes
 	Names       map[Label]int64
 	Ranks       map[int][depgraph.SideCount]int64 // the time that it spends on each
 	Time, Steps int64
@@ -24,7 +24,7 @@ type JobPath struct {
 }
 
 func newJobPath() *JobPath {
-	return &JobPath{Classes: map[depgraph.Cause]int64{}, Names: map[Label]int64{}, Ranks: map[int][depgraph.SideCount]int64{}}
+	return &JobPath{Names: map[Label]int64{}, Ranks: map[int][depgraph.SideCount]int64{}}
 }
 
 func (p *JobPath) add(rank int, label Label, time int64) {

@@ -51,7 +51,7 @@ func lane(s Summary) [][]byte {
 	addRuns := func(tid int, runs []Run) {
 		for _, run := range runs {
 			args := fmt.Sprintf(`"class":%q,"inferred":%t`, run.Class, run.Inferred)
-			events = append(events, laneSlice(tid, cmp.Or(run.Name, string(run.Class)), run.Interval, args))
+			events = append(events, laneSlice(tid, cmp.Or(run.Name, run.Class.String()), run.Interval, args))
 		}
 	}
 	for _, step := range s.Steps {

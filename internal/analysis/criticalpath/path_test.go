@@ -19,7 +19,7 @@ import (
 func TestAgreesWithHTA(t *testing.T) {
 	x := it.File(t, source.Local(testenv.Shared(t, "traces", "epoch-nanoseconds.json.gz")))
 	classes := cp.Summarise(x, cp.Options{Steps: []int{102}}).Steps[0].Classes
-	if got := classes[depgraph.Compute] + classes[depgraph.Memcpy] + classes["kernel_gap"]; math.Abs(float64(got)-95_735e3) > 50e3 {
+	if got := classes[depgraph.Compute] + classes[depgraph.Memcpy] + classes[depgraph.KernelGap]; math.Abs(float64(got)-95_735e3) > 50e3 {
 		t.Errorf("the device has %d ns of the path: %v", got, classes)
 	}
 }
@@ -50,13 +50,13 @@ func TestSimulatedJobsTile(t *testing.T) {
 					}
 					at, classes[run.Class] = run.End, classes[run.Class]+run.Length()
 				}
-				for class, time := range step.Classes {
+				for class, time := range step.Classes.All() {
 					if classes[class] != time {
 						t.Errorf("seed %d: %s has %d ns, and its runs %d", seed, class, time, classes[class])
 					}
 				}
 				// The simulator records every launch, and holds work for nothing unrecorded.
-				if unexplained := classes["stall"] + classes["no_launch"]; at != want.End || unexplained > 0 {
+				if unexplained := classes[depgraph.Stall] + classes["no_launch"]; at != want.End || unexplained > 0 {
 					t.Errorf("seed %d: the path ends at %d, want %d; %d ns are unexplained", seed, at, want.End, unexplained)
 				}
 			}

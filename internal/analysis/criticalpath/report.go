@@ -20,7 +20,7 @@ var Tables = []string{"classes", "ranks", "job", "names", "windows", "segments"}
 type rankPath struct {
 	rank    int
 	steps   int64
-	classes map[depgraph.Cause]int64
+	classes depgraph.CauseTimes
 }
 
 // A view is the paths of a job, on their way to becoming tables.
@@ -83,7 +83,7 @@ func (v *view) add(rank int, s Summary) {
 		return
 	}
 	if n := len(v.ranks); n == 0 || v.ranks[n-1].rank != rank {
-		v.ranks = append(v.ranks, rankPath{rank: rank, classes: map[depgraph.Cause]int64{}})
+		v.ranks = append(v.ranks, rankPath{rank: rank})
 	}
 	r := &v.ranks[len(v.ranks)-1]
 	r.steps, v.own.Steps = r.steps+int64(s.Averaged), v.own.Steps+int64(s.Averaged)
@@ -119,13 +119,6 @@ var meanings = map[depgraph.Cause]string{
 	depgraph.NoLaunch:      "time before work whose launch is not in the trace",
 }
 
-func sides(classes map[depgraph.Cause]int64) (times [depgraph.SideCount]int64) {
-	for class, time := range classes {
-		times[class.Side()] += time
-	}
-	return times
-}
-
 func (v *view) addHeadlines() {
 	var sources []index.StepSource
 	partial := 0
@@ -136,7 +129,7 @@ func (v *view) addHeadlines() {
 		}
 	}
 	var shares []string
-	for s, time := range sides(v.path.Classes) {
+	for s, time := range v.path.Classes.Sides() {
 		if time > 0 {
 			shares = append(shares, table.FormatShare(time, v.path.Time)+" "+sideNames[s])
 		}
@@ -167,8 +160,8 @@ func (v *view) addClasses() {
 	t := v.Add("classes", "Critical path of an average step", table.Text("class"), table.Duration("time_us_per_step").As("time").Sum(),
 		table.Percent("share_pct").Sum().Bar(), table.Text("meaning").Optional())
 	t.Top = table.All
-	for _, class := range list.Ranked(v.path.Classes, cmp.Compare) {
-		t.Row(string(class), v.path.Classes[class]/v.path.Steps, table.Share(v.path.Classes[class], v.path.Time), meanings[class])
+	for _, class := range v.path.Classes.Ranked() {
+		t.Row(class.String(), v.path.Classes[class]/v.path.Steps, table.Share(v.path.Classes[class], v.path.Time), meanings[class])
 	}
 	if 4*(v.path.Classes[depgraph.Untraced]+v.path.Classes[depgraph.InAnnotation]) > v.path.Time {
 		t.Notef("Record with with_stack=True to see which Python code runs between ops.")
@@ -207,12 +200,12 @@ func (v *view) addJob() {
 	t := v.Add("job", "Each rank's own critical path, in an average step", append([]table.Column{table.Text("class")}, analysis.SpreadColumns()...)...)
 	t.Hidden, t.Top = !v.isJob() || v.path != v.own, table.All
 	t.Notef("The median is taken over ranks, separately for each row. --rank N shows one rank in full.")
-	for _, class := range list.Ranked(v.own.Classes, cmp.Compare) {
+	for _, class := range v.own.Classes.Ranked() {
 		samples := make([]analysis.Sample, len(v.ranks))
 		for i, r := range v.ranks {
 			samples[i] = analysis.Sample{Rank: r.rank, Time: r.classes[class] / r.steps}
 		}
-		t.Row(append([]any{string(class)}, analysis.SpreadCells(samples)...)...)
+		t.Row(append([]any{class.String()}, analysis.SpreadCells(samples)...)...)
 	}
 }
 
@@ -221,7 +214,7 @@ func (v *view) addNames() {
 		table.Duration("time_us_per_step").As("time").Sum(), table.Percent("share_pct").Sum())
 	t.Top = 8
 	for _, label := range list.Ranked(v.path.Names, compareLabels) {
-		t.Row(string(label.Class), table.NonZero(label.Name), v.path.Names[label]/v.path.Steps, table.Share(v.path.Names[label], v.path.Time))
+		t.Row(label.Class.String(), table.NonZero(label.Name), v.path.Names[label]/v.path.Steps, table.Share(v.path.Names[label], v.path.Time))
 	}
 }
 
@@ -232,7 +225,7 @@ func (v *view) addWindows() {
 	t.Ends, t.Hidden = true, v.isJob()
 	for _, c := range v.traces {
 		for _, s := range c.Value.Steps {
-			times := sides(s.Classes)
+			times := s.Classes.Sides()
 			t.Row(c.Rank, s.Number, table.NonZero(s.Note()), s.Window.Start, s.Window.Length(),
 				times[depgraph.OnDevice], times[depgraph.InCollectives], times[depgraph.OnHost], times[depgraph.InGaps], s.Inferred)
 			if s.Inferred > 0 && len(t.Notes) == 0 {
@@ -249,7 +242,7 @@ func (v *view) addSegments() {
 	for _, c := range v.traces {
 		for _, s := range c.Value.Steps {
 			for _, run := range s.Runs {
-				t.Row(c.Rank, s.Number, run.Start, run.Start-s.Window.Start, run.Length(), string(run.Class), table.NonZero(run.Name), run.Inferred)
+				t.Row(c.Rank, s.Number, run.Start, run.Start-s.Window.Start, run.Length(), run.Class.String(), table.NonZero(run.Name), run.Inferred)
 			}
 		}
 	}

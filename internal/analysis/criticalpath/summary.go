@@ -3,7 +3,6 @@
 package criticalpath
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -48,9 +47,9 @@ type Label struct {
 
 // A Step is one step's path.
 type Step struct {
-	index.StepInfo
-	Classes  map[depgraph.Cause]int64 // add up to the window; RankWait is not told apart
-	Inferred int                      // how many of the path's links are
+	*index.StepInfo
+	Classes  depgraph.CauseTimes // add up to the window; RankWait is not told apart
+	Inferred int                 // how many of the path's links are
 	Averaged bool
 	Runs     []Run
 }
@@ -84,18 +83,18 @@ func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 	if len(collectives.Calls) > 0 {
 		pieces = newCutter(x, collectives.Calls, options.Detail)
 	}
-	for id, step := range x.Steps {
+	for id := range x.Steps {
+		step := &x.Steps[id]
 		if !choice.Has(index.StepID(id)) {
 			continue
 		}
-		var classes depgraph.CauseTimes
-		path := Step{StepInfo: step.Info()}
+		path := Step{StepInfo: &step.StepInfo}
 		path.Averaged = len(usual) > 0 && usual[0] == index.StepID(id)
 		if path.Averaged {
 			usual = usual[1:]
 			s.Averaged++
 		}
-		tree.Reset(step)
+		tree.Reset(*step)
 		isCut := path.Averaged && pieces != nil
 		if isCut {
 			pieces.beginStep(tree)
@@ -103,7 +102,7 @@ func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 		for segment := range graph.Segments(tree.Branches[0]) {
 			nameID, name := segment.NameWithID(x)
 			run := Run{segment.Interval, Label{segment.Cause, name}, segment.Inferred}
-			classes.Add(run.Class, run.Length())
+			path.Classes[run.Class] += run.Length()
 			if run.Inferred {
 				path.Inferred++
 			}
@@ -124,7 +123,6 @@ func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 		if isCut {
 			pieces.endStep(tree)
 		}
-		path.Classes = classes.Map()
 		s.Steps = append(s.Steps, path)
 	}
 	s.Names = list.Folded(&names, maxNames, compareLabels, foldLabel)
@@ -170,7 +168,7 @@ func (s *Summary) addEvents(x *index.Index, segment depgraph.Segment) {
 
 func compareLabels(a, b Label) int {
 	if a.Class != b.Class {
-		return cmp.Compare(a.Class, b.Class)
+		return a.Class.Compare(b.Class)
 	}
 	return strings.Compare(a.Name, b.Name)
 }

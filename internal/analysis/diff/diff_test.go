@@ -194,8 +194,8 @@ func TestRealTracesAgreeWithBreakdown(t *testing.T) {
 			got[string(key.Kind)+key.Cause] += tally.Time
 		}
 		wanted := map[string]int64{"compute": want.Compute, "communication": want.ExposedComm, "memcpy": want.ExposedMemcpy}
-		for cause, time := range want.Causes {
-			wanted["idle"+string(cause)] = time
+		for cause, time := range want.Causes.All() {
+			wanted["idle"+cause.String()] = time
 		}
 		for name, time := range wanted {
 			if got[name] != time {

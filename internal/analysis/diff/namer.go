@@ -98,7 +98,7 @@ func (n *namer) ofWork(id index.WorkID) (r row, call index.OpCall) {
 	default:
 		r.Name = "[outside any op: " + work.Class.String() + "]"
 	}
-	r.Kind = Kind(depgraph.CauseOf(work.Class))
+	r.Kind = Kind(depgraph.CauseOf(work.Class).String())
 	return r, call
 }
 
@@ -126,7 +126,7 @@ func (n *namer) ofSegment(s depgraph.Segment) (r row, call index.NodeID) {
 	case len(n.x.Devices) > 0 && s.Work == index.NoWork:
 		return row{Key: n.ofHostTime(Idle, s)}, index.NoNode
 	case len(n.x.Devices) > 0: // the delayed kernel is not named, since its name differs between vendors
-		return row{Key: Key{Kind: Idle, Cause: string(s.Cause), Name: string(s.Cause)}}, index.NoNode
+		return row{Key: Key{Kind: Idle, Cause: s.Cause.String(), Name: s.Cause.String()}}, index.NoNode
 	case s.Cause == depgraph.InCollective:
 		return row{Key: Key{Kind: Communication, Name: n.collective(n.x.Nodes[s.Node].Start, true)}}, s.Node
 	case s.Cause == depgraph.InOp && n.x.Owner(s.Op) != index.NoNode:
@@ -149,5 +149,5 @@ func (n *namer) ofHostTime(kind Kind, a depgraph.Segment) Key {
 	default:
 		name = n.portableOf(n.x.Event(a.Node)).name
 	}
-	return Key{Kind: kind, Cause: string(a.Cause), Name: cmp.Or(name, string(a.Cause))}
+	return Key{Kind: kind, Cause: a.Cause.String(), Name: cmp.Or(name, a.Cause.String())}
 }

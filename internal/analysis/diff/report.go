@@ -164,7 +164,7 @@ func (c Change) reasonOnAnyRank() string {
 		return pick(c.Delta(), "new", "gone")
 	case !c.isClear():
 		return "within noise"
-	case c.Cause == string(depgraph.InDataLoader):
+	case c.Cause == depgraph.InDataLoader.String():
 		return pick(c.Delta(), "more", "less") + " waiting for data"
 	case !c.HasCalls() && (c.Kind == Idle || c.Kind == Host):
 		return pick(c.Delta(), "more ", "less ") + string(c.Kind) + " time"

@@ -17,7 +17,7 @@ import (
 func Summarise(x *index.Index, numbers []int) Summary {
 	choice := x.ChooseSteps(numbers)
 	chosen := choice.Chosen(x.Steps)
-	steps := index.AveragedSteps(chosen, index.Step.Info)
+	steps := index.AveragedSteps(chosen, (*index.Step).Info)
 	summary := Summary{
 		Setup: setupOf(x), Chosen: choice.StepCount, Phases: map[event.BatchPhase]*Profile{}, Warnings: depgraph.Of(x).Warnings,
 		LeftOut: len(chosen) - len(steps), Partial: len(steps) > 0 && steps[0].Partial,

@@ -37,7 +37,7 @@ func cutIntoParts(x *index.Index, comm *comm.Summary) (parts []index.Step) {
 		for _, c := range comm.Calls[n*rounds/count*round : (n+1)*rounds/count*round] {
 			span.End = max(span.End, c.Start+c.Duration)
 		}
-		parts = append(parts, index.Step{Number: n, Host: span, Window: span})
+		parts = append(parts, index.Step{StepInfo: index.StepInfo{Number: n, Window: span}, Host: span})
 	}
 	return parts
 }

@@ -56,7 +56,7 @@ func (l *Layout) idleLane(device index.Device) *Lane {
 
 func (l *Layout) idleLabel(s depgraph.Segment) Label {
 	if l.options.IdleDetail != nil {
-		return Label{l.options.IdleDetail(s), string(s.Cause)}
+		return Label{l.options.IdleDetail(s), s.Cause.String()}
 	}
-	return Label{s.Name(l.x), string(s.Cause)}
+	return Label{s.Name(l.x), s.Cause.String()}
 }

@@ -53,7 +53,7 @@ func (l *Layout) Label(p Place) Label {
 		label.Sort = sortOf(l.x, l.Node(p))
 	case holdsWork:
 		if w := &l.x.Work[l.Work(p)]; w.OnTimeline {
-			label.Sort = string(depgraph.CauseOf(w.Class))
+			label.Sort = depgraph.CauseOf(w.Class).String()
 		}
 	}
 	return label
@@ -86,19 +86,19 @@ func (l *Layout) labelID(p Place) LabelID {
 func sortOf(x *index.Index, id index.NodeID) string {
 	switch kind := x.Nodes[id].Kind; {
 	case kind == event.Python:
-		return string(depgraph.InPython)
+		return depgraph.InPython.String()
 	case x.Is(id, event.HostCollective):
-		return string(depgraph.InCollective)
+		return depgraph.InCollective.String()
 	case kind == event.Annotation && x.Is(id, event.DataFetch):
-		return string(depgraph.InDataLoader)
+		return depgraph.InDataLoader.String()
 	case kind == event.Annotation:
-		return string(depgraph.InAnnotation)
+		return depgraph.InAnnotation.String()
 	case x.IsBlockingCall(id):
-		return string(depgraph.InSync)
+		return depgraph.InSync.String()
 	case kind.IsAPICall():
 		return "call"
 	}
-	return string(depgraph.InOp)
+	return depgraph.InOp.String()
 }
 
 // IsOnPath reports whether most of a kernel or op is on the critical path. A long

@@ -63,7 +63,7 @@ func (l *Layout) explain(lane *Lane, span interval.Interval) Gap {
 		source string
 	}
 	gap := Gap{Interval: span, Device: lane.device, delayed: index.NoWork}
-	causes, charges := map[depgraph.Cause]int64{}, map[charge]int64{}
+	causes, charges := depgraph.CauseTimes{}, map[charge]int64{}
 	for s := range lane.split.Segments(span) {
 		causes[s.Cause] += s.Length()
 		charges[charge{l.idleLabel(s), l.sourceOf(s)}] += s.Length()
@@ -73,7 +73,7 @@ func (l *Layout) explain(lane *Lane, span interval.Interval) Gap {
 	}
 	var most int64
 	for c, time := range charges {
-		if c.Sort == string(gap.Cause) && cmp.Or(cmp.Compare(time, most), cmp.Compare(gap.Name, c.Name), cmp.Compare(gap.Source, c.source)) > 0 {
+		if c.Sort == gap.Cause.String() && cmp.Or(cmp.Compare(time, most), cmp.Compare(gap.Name, c.Name), cmp.Compare(gap.Source, c.source)) > 0 {
 			gap.Name, gap.Source, most = c.Name, c.source, time
 		}
 	}

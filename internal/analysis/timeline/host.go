@@ -90,7 +90,7 @@ func (l *Layout) ownFrames(thread index.ThreadID) *Row {
 	var drawn int64
 	drawUntil := func(t int64) {
 		if len(open) > 0 {
-			row.extend(l.covered(interval.Interval{Start: drawn, End: t}), Label{x.Name(open[len(open)-1]), string(depgraph.InPython)})
+			row.extend(l.covered(interval.Interval{Start: drawn, End: t}), Label{x.Name(open[len(open)-1]), depgraph.InPython.String()})
 		}
 		drawn = t
 	}

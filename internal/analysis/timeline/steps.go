@@ -59,7 +59,7 @@ func (l *Layout) pathLanes() []*Lane {
 			continue
 		}
 		for s := range depgraph.Of(x).CriticalPath(step) {
-			row.extend(s.Interval, Label{s.Name(x), string(s.Cause)})
+			row.extend(s.Interval, Label{s.Name(x), s.Cause.String()})
 			innermost := s.Op
 			if s.IsWork() {
 				workTimes[s.Work] += s.Length()

@@ -169,13 +169,13 @@ func TestIdleCausesAreThoseOfBreakdown(t *testing.T) {
 		}
 		l, account := Of(x, Options{}), breakdown.Summarise(x, breakdown.Options{}).Accounts[0]
 		for i, step := range x.Steps {
-			got := map[depgraph.Cause]int64{}
+			var got depgraph.CauseTimes
 			l.visit(Idle, step.Window, func(p Place) {
 				if time := l.At(p).Clip(step.Window).Length(); time > 0 {
-					got[depgraph.Cause(l.Label(p).Sort)] += time
+					got[depgraph.CauseNamed(l.Label(p).Sort)] += time
 				}
 			})
-			if want := account.Steps[i].Causes; !maps.Equal(got, want) {
+			if want := account.Steps[i].Causes; got != want {
 				t.Fatalf("step %d: causes %v, but breakdown has %v", step.Number, got, want)
 			}
 		}

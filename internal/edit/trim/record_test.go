@@ -175,7 +175,7 @@ func TestStepsBeyondACutAreLeftOut(t *testing.T) {
 	// The host has begun later steps by the time that the first is half done.
 	half := whole.Steps[0].Window.Length() / 2
 	x := indexAfter(t, text, Cut{To: whole.Steps[0].Window.Start + half - whole.Trace.Meta().Start})
-	if usual := index.AveragedSteps(x.Steps, index.Step.Info); len(x.Steps) < 2 || len(usual) != 1 || usual[0].Window.Length() != half {
+	if usual := index.AveragedSteps(x.Steps, (*index.Step).Info); len(x.Steps) < 2 || len(usual) != 1 || usual[0].Window.Length() != half {
 		t.Errorf("got %+v of %d steps", usual, len(x.Steps))
 	}
 }

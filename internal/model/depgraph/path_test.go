@@ -28,7 +28,7 @@ func spell(x *index.Index, segments iter.Seq[depgraph.Segment]) string {
 	}
 	var words []string
 	for _, s := range merged {
-		word := fmt.Sprint(strings.TrimSpace(string(s.Cause)+" "+s.Name(x)), " ", s.Length()/1000)
+		word := fmt.Sprint(strings.TrimSpace(s.Cause.String()+" "+s.Name(x)), " ", s.Length()/1000)
 		if s.Inferred {
 			word += "?"
 		}

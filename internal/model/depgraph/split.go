@@ -191,14 +191,13 @@ func (s *Split) hostTime(thread index.ThreadID, span interval.Interval, yield fu
 type Parts struct {
 	Length, Compute, ExposedComm, ExposedMemcpy, Idle int64
 
-	Comm   int64           // exposed or not
-	Causes map[Cause]int64 // add up to Idle
+	Comm   int64      // exposed or not
+	Causes CauseTimes // add up to Idle
 }
 
 // Sum adds up the segments of a window, and shows each to visit on the way.
 func (s *Split) Sum(window interval.Interval, visit func(Segment)) Parts {
 	p := Parts{Length: window.Length(), Comm: s.comm.LengthWithin(window)}
-	var causes CauseTimes
 	for segment := range s.Segments(window) {
 		switch time := segment.Length(); segment.Cause {
 		case Compute:
@@ -209,12 +208,9 @@ func (s *Split) Sum(window interval.Interval, visit func(Segment)) Parts {
 			p.ExposedMemcpy += time
 		default:
 			p.Idle += time
-			causes.Add(segment.Cause, time)
+			p.Causes[segment.Cause] += time
 		}
 		visit(segment)
-	}
-	if p.Idle > 0 {
-		p.Causes = causes.Map()
 	}
 	return p
 }
@@ -227,10 +223,7 @@ func (p *Parts) Add(other Parts) {
 	p.ExposedMemcpy += other.ExposedMemcpy
 	p.Idle += other.Idle
 	p.Comm += other.Comm
-	for cause, time := range other.Causes {
-		if p.Causes == nil {
-			p.Causes = map[Cause]int64{}
-		}
+	for cause, time := range &other.Causes {
 		p.Causes[cause] += time
 	}
 }

@@ -70,7 +70,7 @@ func TestCoarseSplitHasTheSameSums(t *testing.T) {
 		for _, cause := range []depgraph.Cause{depgraph.InDataLoader, depgraph.InSync, depgraph.InOp, depgraph.InPython, depgraph.InAnnotation, depgraph.Untraced} {
 			if time := fine.Causes[cause]; time > 0 {
 				fine.Causes[depgraph.OnThread] += time
-				delete(fine.Causes, cause)
+				fine.Causes[cause] = 0
 			}
 		}
 		if !reflect.DeepEqual(coarse, fine) {

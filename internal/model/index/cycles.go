@@ -21,7 +21,7 @@ type Cycle struct {
 }
 
 // Numbers returns the numbers with which --step chooses the step.
-func (s StepInfo) Numbers() []int {
+func (s *StepInfo) Numbers() []int {
 	numbers := []int{s.Number}
 	for n := 1; n < s.Cycle.Joined; n++ {
 		numbers = append(numbers, s.Number+n)

@@ -87,7 +87,7 @@ func (x *Index) diffusionStages(l *loop) (stages []diffusionStage) {
 				(role != event.SchedulerStep || len(modules) == 0 && !l.modelRan(stages[last].Marked.End, span.Start)) {
 				stages[last].Marked.End = span.End
 			} else {
-				stages = append(stages, diffusionStage{Step{Node: NoNode, Marked: span, Batch: event.Batch{Phase: role.Phase()}}, call, modules})
+				stages = append(stages, diffusionStage{Step{Node: NoNode, Marked: span, StepInfo: StepInfo{Batch: event.Batch{Phase: role.Phase()}}}, call, modules})
 			}
 			id, modules = x.Nodes[id].Next-1, nil
 		case x.has(id, moduleFrame):

@@ -7,16 +7,16 @@ import (
 )
 
 // A HostCause is a sort of thing that the host spends time on.
-type HostCause string
+type HostCause int8
 
 // The causes, in the order in which they are looked for.
 const (
-	InDataLoader HostCause = "dataloader"
-	InSync       HostCause = "sync" // waiting for the device, or in an op that does
-	InOp         HostCause = "op"
-	InPython     HostCause = "python"     // between ops, in a recorded frame
-	InAnnotation HostCause = "annotation" // between ops, with no frames recorded
-	Untraced     HostCause = "untraced"
+	InDataLoader HostCause = iota + 1
+	InSync                 // waiting for the device, or in an op that does
+	InOp
+	InPython     // between ops, in a recorded frame
+	InAnnotation // between ops, with no frames recorded
+	Untraced
 )
 
 // A Stretch is a time during which a thread stays in the same slices.

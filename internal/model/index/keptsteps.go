@@ -175,9 +175,8 @@ func (x *Index) stepsOf(t Trim) []Step {
 	steps, byName := make([]Step, len(t.Steps)), map[string][]int{}
 	for i, s := range t.Steps {
 		steps[i] = Step{
-			Number: s.Number, Node: NoNode, Marked: s.Marked.Interval(), Host: s.Host.Interval(), Window: s.Window.Interval(),
-			Batch:       s.Batch(),
-			EarlierWork: s.EarlierWork, FollowsGap: s.FollowsGap, Idle: s.Idle, LostWork: s.LostWork, Partial: s.Partial,
+			StepInfo: StepInfo{Number: s.Number, Window: s.Window.Interval(), Batch: s.Batch(), EarlierWork: s.EarlierWork, Idle: s.Idle, Partial: s.Partial},
+			Node:     NoNode, Marked: s.Marked.Interval(), Host: s.Host.Interval(), FollowsGap: s.FollowsGap, LostWork: s.LostWork,
 		}
 		if s.Name != "" {
 			byName[s.Name] = append(byName[s.Name], i)

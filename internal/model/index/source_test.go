@@ -98,10 +98,14 @@ func TestHostTime(t *testing.T) {
 	got := map[string]int64{}
 	for s := range x.HostTime(x.MainThread, interval.Interval{Start: 10 * micro, End: 200 * micro}) {
 		cause, node := x.Explain(s)
-		got[string(cause)+" "+x.Name(node)] += s.Length() / micro
+		got[causeNames[cause]+" "+x.Name(node)] += s.Length() / micro
 	}
 	same(t, "causes", got, map[string]int64{
 		`dataloader torch\utils\data\dataloader.py(6): __next__`: 10, "sync aten::item": 10, "op aten::item": 10, "untraced ": 80,
 		"python train.py(9): step": 20, "op " + event.BackwardPrefix + "MmBackward0": 30, "annotation log": 10, "sync cudaDeviceSynchronize": 20,
 	})
+}
+
+var causeNames = map[index.HostCause]string{
+	index.InDataLoader: "dataloader", index.InSync: "sync", index.InOp: "op", index.InPython: "python", index.InAnnotation: "annotation", index.Untraced: "untraced",
 }

@@ -97,7 +97,7 @@ func (x *Index) markedSteps(source StepSource, markers []NodeID) []Step {
 		if n.Thread != x.MainThread || len(steps) > 0 && n.Start < steps[len(steps)-1].Marked.End {
 			continue
 		}
-		step := Step{Node: id, Marked: n.Interval, Batch: x.batchIn(id), FollowsGap: len(steps) == 0}
+		step := Step{StepInfo: StepInfo{Batch: x.batchIn(id)}, Node: id, Marked: n.Interval, FollowsGap: len(steps) == 0}
 		if source == FromProfiler {
 			step.Number, _ = ProfilerStep(x.Event(id))
 			step.FollowsGap = step.FollowsGap || step.Number != steps[len(steps)-1].Number+1

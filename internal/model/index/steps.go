@@ -6,7 +6,6 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/stats"
-	"github.com/kinetrace/kinetrace/internal/event"
 )
 
 // StepID is a position in Index.Steps.
@@ -48,34 +47,18 @@ func (s StepSource) IsMarked() bool { return s != WholeTrace && !s.IsInferred() 
 // work was launched, and Window is when that work was the job's to complete.
 // Both tile: a step ends where the next begins, unless that one FollowsGap.
 type Step struct {
-	Number int    // N of ProfilerStep#N; otherwise the position, from 0
-	Node   NodeID // the annotation; NoNode for an inferred step and for the whole trace
+	StepInfo
 	// Marked is the span of its annotations, or of what it was inferred from.
 	Marked interval.Interval
 	// Host runs from its start to the next step's. The step owns every launch in
 	// it, from any thread, and the device work of those launches.
 	Host interval.Interval
-	// Window runs from when the step before completed to when this one did, which
-	// is the end of Host or of its work, whichever is later. Its length is the
-	// step's time in every command.
-	Window interval.Interval
-	Batch  event.Batch // zero outside inference servers
-	Held   Held        // by the prefill steps just before it
-	Cycle  Cycle
+	Node NodeID // the annotation; NoNode for an inferred step and for the whole trace
 	// FollowsGap is set if the step before is not in the trace, or ended long ago:
 	// for the first step, and after a graph's capture or a server's idle time.
 	FollowsGap bool
-	// Idle is how long that gap is, if it is taken for a server's wait for requests.
-	Idle int64
-	// EarlierWork is how long the step waited, before its window, for work that no
-	// step of the trace accounts for. That time belongs to no step.
-	EarlierWork int64
 	// LostWork marks a step some of whose device work is not in the trace.
 	LostWork bool
-	// Partial marks a first or last step that the recording cut short, such as the
-	// stub that the last prof.step() opens, or one that lost work which others
-	// have. Averages should leave it out.
-	Partial bool
 }
 
 // StepAt returns the step that owns host time t, or NoStep.

@@ -66,7 +66,7 @@ func Summarise(x *index.Index) (s Summary) {
 	f.findUnits()
 	annotations := f.annotations()
 	s.Annotated = len(annotations) > 0
-	for _, step := range index.AveragedSteps(x.Steps, index.Step.Info) {
+	for _, step := range index.AveragedSteps(x.Steps, (*index.Step).Info) {
 		own := Step{Number: step.Number}
 		posts := within(f.posts, step.Host, func(p post) int64 { return p.time })
 		for _, p := range posts {

@@ -32,7 +32,7 @@ func partsOf(a breakdown.RankAccount) []part {
 		}
 	}
 	in := func(cause depgraph.Cause, label string) part {
-		return part{Sort: string(cause), Label: label, of: func(p depgraph.Parts) int64 { return p.Causes[cause] }}
+		return part{Sort: cause.String(), Label: label, of: func(p depgraph.Parts) int64 { return p.Causes[cause] }}
 	}
 	return []part{
 		in(depgraph.InOp, "ops"), in(depgraph.InCollective, "collectives"), in(depgraph.InDataLoader, "data loader"), in(depgraph.InSync, "syncs"),

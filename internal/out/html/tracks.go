@@ -22,7 +22,7 @@ type track struct {
 	path   string // of the trace that fill needs
 	rank   int
 	role   string
-	step   index.StepInfo
+	step   *index.StepInfo
 	source index.StepSource
 	drawn  *excerpt
 }
@@ -98,7 +98,7 @@ func medianStep(traces breakdowns, rank int, role string, numbers []int) []*trac
 	if len(tracks) == 0 {
 		return nil
 	}
-	tracks = index.AveragedSteps(tracks, func(t *track) index.StepInfo { return t.step })
+	tracks = index.AveragedSteps(tracks, func(t **track) *index.StepInfo { return (*t).step })
 	return []*track{stats.MedianItem(tracks, func(t *track) int64 { return t.step.Window.Length() })}
 }
 

@@ -125,7 +125,7 @@ func (r row) instances() engine.Instances {
 // trace cannot tell waiting for other ranks from the communication that it is part of.
 func withCause(kind timeline.LaneKind, cause string, name *string) engine.Instances {
 	return engine.Stretches(kind, func(l timeline.Label) bool {
-		isCause := l.Sort == cause || cause == string(depgraph.RankWait) && depgraph.Cause(l.Sort).Side() == depgraph.InCollectives
+		isCause := l.Sort == cause || cause == depgraph.RankWait.String() && depgraph.CauseNamed(l.Sort).Side() == depgraph.InCollectives
 		return isCause && (name == nil || l.Name == *name)
 	})
 }
@@ -142,11 +142,11 @@ func (r row) ofSummary() engine.Instances {
 	switch part := r.text("part"); part {
 	case "":
 	case diagnosis.PartOf(depgraph.RankWait):
-		return withCause(timeline.Path, string(depgraph.RankWait), nil)
+		return withCause(timeline.Path, depgraph.RankWait.String(), nil)
 	case "GPU idle":
 		return ofPart(part)
 	default:
-		return engine.Stretches(timeline.Path, func(l timeline.Label) bool { return diagnosis.PartOf(depgraph.Cause(l.Sort)) == part })
+		return engine.Stretches(timeline.Path, func(l timeline.Label) bool { return diagnosis.PartOf(depgraph.CauseNamed(l.Sort)) == part })
 	}
 	name := r.text("name")
 	if !diagnosis.ChangesTraces(r.text("code")) {
@@ -216,7 +216,7 @@ func (r row) ofPath() engine.Instances {
 	switch class := r.text("class"); {
 	case class == "":
 		return nil
-	case r.table.Name == "names" && class != string(depgraph.RankWait):
+	case r.table.Name == "names" && class != depgraph.RankWait.String():
 		return engine.FirstFound(withCause(timeline.Path, class, r.named("name")), engine.EventsNamed(r.text("name")))
 	default:
 		return withCause(timeline.Path, class, nil)

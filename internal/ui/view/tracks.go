@@ -221,7 +221,7 @@ func gaps(t track, _ *query) (any, error) {
 			}
 		}
 		answer = append(answer, gapData{
-			g.Start - t.drawing.Origin, g.Length(), strconv.FormatInt(g.Device, 10), step, string(g.Cause), g.CauseTime, t.drawing.Names.Of(g.Name), html.Text(g.Source),
+			g.Start - t.drawing.Origin, g.Length(), strconv.FormatInt(g.Device, 10), step, g.Cause.String(), g.CauseTime, t.drawing.Names.Of(g.Name), html.Text(g.Source),
 		})
 	}
 	return answer, nil
