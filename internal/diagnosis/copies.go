@@ -24,7 +24,7 @@ var pageableCopy = rule{
 		}
 		bytes, _ := p.Bytes(id)
 		pinned := max(float64(bytes)/pinnedRate(p.gpu), shortestCopy)
-		return claim{share: 1 - pinned/float64(p.Work[id].Length()), Place: Place{What: p.WorkEvent(id).Name()}, at: p.Work[id].Launch}
+		return claim{share: 1 - pinned/float64(p.Work[id].Length()), Place: Place{What: p.WorkName(id)}, at: p.Work[id].Launch}
 	},
 	describe: func(j *job, r *result) Finding {
 		advice := "Pin the source (pin_memory=True, for the DataLoader or the tensor) and copy with non_blocking=True."

@@ -88,7 +88,7 @@ func (p *pass) findFusions() []*fusion {
 		id, w := index.WorkID(i), &p.Work[i]
 		switch stream := [2]int64{w.Device, w.Stream}; {
 		case !w.OnTimeline:
-		case (w.Class == index.Elementwise || w.Class == index.Reduction) && w.Length() < smallKernel && !p.WorkEvent(id).Is(event.TritonKernel):
+		case (w.Class == index.Elementwise || w.Class == index.Reduction) && w.Length() < smallKernel && !p.WorkIs(id, event.TritonKernel):
 			runs[stream] = append(runs[stream], id)
 		case len(runs[stream]) > 0:
 			end(runs[stream])

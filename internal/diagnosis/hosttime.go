@@ -54,10 +54,7 @@ func (p *pass) findSought() map[event.Traits][]index.NodeID {
 	for _, trait := range soughtTraits {
 		found[trait], all = nil, all|trait
 	}
-	for id := range index.NodeID(len(p.Nodes)) {
-		if !p.Event(id).Is(all) {
-			continue
-		}
+	for id := range p.NodesWith(all) {
 		for _, trait := range soughtTraits {
 			if outer := found[trait]; p.Is(id, trait) && (outer == nil || p.Nodes[outer[len(outer)-1]].Next <= id) {
 				found[trait] = append(outer, id)

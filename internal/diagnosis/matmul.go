@@ -24,7 +24,7 @@ var fp32Matmul = rule{
 		if class != index.GEMM && class != index.Convolution || !hasTensorCores(p.gpu) {
 			return claim{}
 		}
-		kernel, shape := p.WorkEvent(id).Name(), p.roofline.Of(id)
+		kernel, shape := p.WorkName(id), p.roofline.Of(id)
 		if (shape == nil || !shape.PlainFP32) && !p.isPlainFP32(id) {
 			return claim{}
 		}

@@ -27,7 +27,7 @@ var unfusedOptimizer = rule{
 		return claims
 	},
 	device: func(p *pass, id index.WorkID) claim {
-		if w := &p.Work[id]; w.Launch != index.NoNode && w.Class == index.Elementwise {
+		if w := &p.Work[id]; w.Launch != index.NoNode && w.Class == index.Elementwise && len(p.slicesWith(event.OptimizerStep)) > 0 {
 			return p.claimOptimizer(p.Around(w.Launch, index.Annotations), fusedDeviceSaving)
 		}
 		return claim{}

@@ -57,7 +57,7 @@ func withoutSteps(x *index.Index, options Options) *pass {
 	p := &pass{
 		Index: x, graph: depgraph.Of(x), options: options, busy: make(interval.Set, 0, len(x.Work)),
 		answers:     map[index.NodeID]int{},
-		isPlainFP32: byKernelName(x, namesPlainFP32), widthOf: byKernelName(x, event.ProductWidthOf),
+		isPlainFP32: index.ByWorkName(x, namesPlainFP32), widthOf: index.ByWorkName(x, event.ProductWidthOf),
 	}
 	for i := range x.Work {
 		if w := &x.Work[i]; w.OnTimeline && w.Class != index.Communication {
@@ -70,18 +70,6 @@ func withoutSteps(x *index.Index, options Options) *pass {
 	}
 	p.pauses, p.fusions, p.sought, p.isQuantised = p.findPauses(), p.findFusions(), p.findSought(), p.servesQuantised()
 	return p
-}
-
-// byKernelName returns a function that asks about each name of work only once.
-func byKernelName[T any](x *index.Index, ask func(string) T) func(index.WorkID) T {
-	answers, known := make([]T, x.Trace.NameCount()), make([]bool, x.Trace.NameCount())
-	return func(id index.WorkID) T {
-		e := x.WorkEvent(id)
-		if !known[e.NameID()] {
-			answers[e.NameID()], known[e.NameID()] = ask(e.Name()), true
-		}
-		return answers[e.NameID()]
-	}
 }
 
 // narrowed returns a pass over the steps with some numbers, or all.
@@ -156,7 +144,7 @@ func (p *pass) opOf(id index.WorkID) string {
 	if from := p.Origin(id); from.Op != index.NoNode {
 		return from.In.Name(from.Op)
 	}
-	return p.WorkEvent(id).Name()
+	return p.WorkName(id)
 }
 
 // remember caches a costly count for a node. No two rules count for the same node.

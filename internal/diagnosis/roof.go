@@ -62,7 +62,7 @@ var unquantisedMatmul = rule{
 		if !p.isQuantised || p.Work[id].Class != index.GEMM || p.widthOf(id) != event.SixteenBits {
 			return claim{}
 		}
-		return claim{share: fp8Saving, Place: Place{What: p.WorkEvent(id).Name(), Cause: depgraph.Compute}, at: p.Work[id].Launch}
+		return claim{share: fp8Saving, Place: Place{What: p.WorkName(id), Cause: depgraph.Compute}, at: p.Work[id].Launch}
 	},
 	describe: func(j *job, r *result) Finding {
 		return j.finding("Some matmuls of a quantised model still run in 16-bit precision", j.quotePath(r, 2),

@@ -95,9 +95,7 @@ type siteCounter struct {
 }
 
 func (c *siteCounter) add(found claim, time int64) {
-	if len(c.tallies.Keys) == 0 || found.Place != c.tallies.Keys[c.last] {
-		c.last = c.tallies.Position(found.Place, siteTally{at: found.at})
-	}
+	c.tallies.PositionNear(&c.last, found.Place, siteTally{at: found.at})
 	tally := &c.tallies.Rows[c.last]
 	tally.time += time
 	if time > tally.longest {

@@ -34,6 +34,8 @@ type Options struct {
 	RanksChosen bool
 	// IsOneTrace says that there is no other trace, which spares the work of comparing ranks.
 	IsOneTrace bool
+	// VerdictOnly says that nothing of Summary.Health will be shown but whether the checks pass.
+	VerdictOnly bool
 	// Suggest words the command that shows a finding's evidence, with the paths and
 	// options of the same input.
 	Suggest  func(table.Suggestion) string
@@ -108,7 +110,7 @@ func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed
 	whole := sync.OnceValue(func() *pass { return newPass(x, options) })
 	x.Trace.Together(
 		func() { s.StepsSummary, kept = summariseSteps(x, options.Steps, whole, len(byPhase) < 2) },
-		func() { s.Health = health.SummariseIndexed(x, health.Options{}) },
+		func() { s.Health = health.SummariseIndexed(x, health.Options{VerdictOnly: options.VerdictOnly}) },
 		func() { s.Leak, s.NarrowCollectives = findLeak(x, options), hasNarrowCollectives(x) },
 		func() {
 			if options.IsOneTrace {

@@ -46,7 +46,7 @@ func (r *Summary) run(ctx context.Context, s *Session) (*table.Report, error) {
 }
 
 func diagnose(ctx context.Context, j *Job, options diagnosis.Options) (*table.Report, error) {
-	options.IsOneTrace = len(j.Files()) == 1
+	options.IsOneTrace, options.VerdictOnly = len(j.Files()) == 1, true
 	summarised, err := Summarise(ctx, j, Analysis[diagnosis.Summary]{
 		Summarise: func(x *index.Index) diagnosis.Summary { return diagnosis.Summarise(x, options) },
 		Stored:    func(s *Summaries) diagnosis.Summary { return s.Diagnosis },

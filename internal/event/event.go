@@ -64,6 +64,18 @@ func (e Event) Arg(key Key) Value {
 	return s.cell(e.rest.rank, field).value(&e.page.entries)
 }
 
+// An ArgID stands for a value within one trace, and is quicker to hash. It is 0 for none.
+type ArgID uint64
+
+// ArgID is to Arg what NameID is to Name.
+func (e Event) ArgID(key Key) ArgID {
+	field := int(e.page.entries.shapes[e.row.Shape].slots[key]) - 1
+	if field < 0 {
+		return 0
+	}
+	return ArgID(e.cell(field) ^ (cellInterned | CellNegative)) // no cell has both
+}
+
 // ArgNamed returns the arg with exactly this key; of repeated keys, the last.
 func (e Event) ArgNamed(key string) Value { return e.find(Field{key, InArgs}) }
 
@@ -109,9 +121,11 @@ func (e Event) find(want Field) Value {
 	return Value{}
 }
 
-func (e Event) value(field int) Value {
+func (e Event) value(field int) Value { return e.cell(field).value(&e.page.entries) }
+
+func (e Event) cell(field int) Cell {
 	if s := &e.page.entries.shapes[e.row.Shape]; s.columns != nil {
-		return s.cell(e.rest.rank, field).value(&e.page.entries)
+		return s.cell(e.rest.rank, field)
 	}
-	return e.page.Cells[int(e.row.Cells)+field].value(&e.page.entries)
+	return e.page.Cells[int(e.row.Cells)+field]
 }

@@ -10,6 +10,7 @@ import (
 type Extent struct {
 	Events     int
 	Slices     int // how many of them have a start and an end
+	AtZero     int // how many of those start at 0
 	Known      int // how many are of a Kind other than Other
 	Ops        int
 	DeviceWork int // how many keep a device busy
@@ -24,6 +25,7 @@ type Extent struct {
 	Process    Process
 	// HasPyTorchEvents is set if some event can only be from PyTorch's profiler.
 	HasPyTorchEvents bool
+	HasNanos         bool // some slice is not in whole microseconds
 	HasPathLane      bool // critical-path has drawn in the file
 	IsAscend         bool // the events are from torch_npu's profiler
 	IsFused          bool // TraceLens has put several ranks in the file
@@ -65,6 +67,10 @@ func (x *Extent) add(p *Page) {
 		}
 		if x.Slices++; x.Slices == 1 {
 			x.IsFused = p.Event(i).ArgNamed(FusedPid).Exists()
+		}
+		x.HasNanos = x.HasNanos || r.Start%1000 != 0 || r.Duration%1000 != 0
+		if r.Start == 0 {
+			x.AtZero++
 		}
 		if s.kind == Span || r.Start <= 0 {
 			continue

@@ -18,7 +18,7 @@ func isFetchRange(name string) bool {
 	if hasPrefix(name, "enumerate(DataLoader)#", "enumerate(DataPipe)#") {
 		return true
 	}
-	if len(name) > longest {
+	if len(name) > longest || hasPrefix(name, stepPrefix) {
 		return false
 	}
 	last := name[strings.LastIndexAny(name, "./:]")+1:]

@@ -57,6 +57,9 @@ func (t *Trace) Bytes() int64 { return t.dictionarySize + t.pageBytes }
 // NameCount returns a bound on Event.NameID.
 func (t *Trace) NameCount() int { return len(t.entries.names) }
 
+// Name returns the name that Event.NameID gives an id.
+func (t *Trace) Name(id int) string { return t.entries.names[id] }
+
 // LaneCount returns a bound on Event.LaneID.
 func (t *Trace) LaneCount() int { return len(t.entries.lanes) }
 

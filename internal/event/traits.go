@@ -91,15 +91,19 @@ const cachedKindShift = 56
 const _ = 1<<cachedKindShift - traitsEnd // fails to compile once the traits reach those bits
 
 // Traits returns what the event's name says about it.
-func (e Event) Traits() Traits {
-	kind := e.Kind()
+func (e Event) Traits() Traits { return e.page.entries.traitsOf(e.Kind(), e.NameID()) }
+
+// TraitsOfName is Event.Traits for an event's Kind and NameID.
+func (t *Trace) TraitsOfName(kind Kind, id int) Traits { return t.entries.traitsOf(kind, id) }
+
+func (in *entries) traitsOf(kind Kind, name int) Traits {
 	if traitRules[kind] == nil {
 		return 0
 	}
-	cached, tag := &e.page.entries.traits[e.nameID()], uint64(kind)+1
+	cached, tag := &in.traits[name], uint64(kind)+1
 	word := cached.Load()
 	if word>>cachedKindShift != tag {
-		word = tag<<cachedKindShift | uint64(TraitsOf(kind, e.Name()))
+		word = tag<<cachedKindShift | uint64(TraitsOf(kind, in.names[name]))
 		cached.Store(word)
 	}
 	return Traits(word &^ (tag << cachedKindShift))

@@ -60,7 +60,7 @@ func (s *scope) pieces() iter.Seq[piece] {
 		for id := range s.work() {
 			w := &x.Work[id]
 			if w.Class != index.Communication && w.Length() > 0 &&
-				!yield(piece{workName{onDevice: true, name: x.WorkEvent(id).Name()}, positions[w.Step], id, w.Interval, w.Length()}) {
+				!yield(piece{workName{onDevice: true, name: x.WorkName(id)}, positions[w.Step], id, w.Interval, w.Length()}) {
 				return
 			}
 		}

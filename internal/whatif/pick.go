@@ -219,7 +219,7 @@ func (s *scope) names(kind Kind) []string {
 	for id := range s.work() {
 		switch kind {
 		case Kernel:
-			names[s.x.WorkEvent(id).Name()] = true
+			names[s.x.WorkName(id)] = true
 		case Class:
 			names[s.x.Work[id].Class.String()] = true
 		case Op:

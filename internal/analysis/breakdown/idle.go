@@ -64,10 +64,7 @@ func (c *charges) sorted() []Charge {
 func (c *charges) chargeOf(s *depgraph.Segment) (nameID int, charge Charge) {
 	x := c.x
 	nameID, charge.Cause = list.NoID, s.Cause
-	detail := func(work index.WorkID) {
-		e := x.WorkEvent(work)
-		nameID, charge.Detail = e.NameID(), e.Name()
-	}
+	detail := func(work index.WorkID) { nameID, charge.Detail = x.WorkNameID(work), x.WorkName(work) }
 	switch {
 	case s.Work == index.NoWork:
 		nameID, charge.Detail = s.NameWithID(x)
@@ -78,8 +75,14 @@ func (c *charges) chargeOf(s *depgraph.Segment) (nameID int, charge Charge) {
 		detail(c.graph.Dependencies(s.Work).Last.Work)
 	case s.Cause == depgraph.Stall:
 		detail(s.Work)
-	case s.Cause != depgraph.NoLaunch:
-		charge.Detail = launcherOf(x, s.Work) // perhaps a name from a capture trace
+	case s.Cause == depgraph.NoLaunch:
+	case x.HasReplays(): // a name may be from a capture trace, which has ids of its own
+		charge.Detail = launcherOf(x, s.Work)
+	case x.Work[s.Work].Op == index.NoNode:
+		detail(s.Work)
+	default:
+		op := x.Focus(x.Work[s.Work].Op)
+		nameID, charge.Detail = x.NameID(op), x.Name(op)
 	}
 	return nameID, charge
 }
@@ -92,7 +95,7 @@ func launcherOf(x *index.Index, id index.WorkID) string {
 	case x.Work[id].Replayed:
 		return "[graph replay]"
 	}
-	return x.WorkEvent(id).Name()
+	return x.WorkName(id)
 }
 
 func foldCharge(c Charge) Charge {

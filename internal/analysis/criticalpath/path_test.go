@@ -56,7 +56,7 @@ func TestSimulatedJobsTile(t *testing.T) {
 					}
 				}
 				// The simulator records every launch, and holds work for nothing unrecorded.
-				if unexplained := classes[depgraph.Stall] + classes["no_launch"]; at != want.End || unexplained > 0 {
+				if unexplained := classes[depgraph.Stall] + classes[depgraph.NoLaunch]; at != want.End || unexplained > 0 {
 					t.Errorf("seed %d: the path ends at %d, want %d; %d ns are unexplained", seed, at, want.End, unexplained)
 				}
 			}
@@ -85,9 +85,9 @@ func TestFaultsAppearAtTheirCost(t *testing.T) {
 		class  depgraph.Cause
 		hidden bool
 	}{
-		"loader":              {simulate.Config{SyncEachStep: true}, loader(rank0, 20*time.Millisecond), "dataloader", false},
-		"loader behind queue": {simulate.Config{}, loader(rank0, time.Millisecond), "dataloader", true},
-		"loader past queue":   {simulate.Config{}, loader(rank0, 100*time.Millisecond), "dataloader", false},
+		"loader":              {simulate.Config{SyncEachStep: true}, loader(rank0, 20*time.Millisecond), depgraph.InDataLoader, false},
+		"loader behind queue": {simulate.Config{}, loader(rank0, time.Millisecond), depgraph.InDataLoader, true},
+		"loader past queue":   {simulate.Config{}, loader(rank0, 100*time.Millisecond), depgraph.InDataLoader, false},
 		"other rank's loader": {simulate.Config{DP: 2, SyncEachStep: true}, loader(rank1, 100*time.Millisecond), depgraph.RankWait, false},
 		"kernels":             {simulate.Config{GraphStreams: 2}, simulate.Fault{Kind: simulate.SlowKernels, Ranks: rank0, Factor: 1.5}, depgraph.Compute, false},
 		"kernels, host-bound": {simulate.Config{Model: simulate.Model{Hidden: 128, Sequence: 32, Vocabulary: 128}, SyncEachStep: true}, simulate.Fault{Kind: simulate.SlowKernels, Ranks: rank0, Factor: 1.1}, depgraph.Compute, true},

@@ -18,9 +18,10 @@ import (
 // lists no events.
 type Options struct {
 	check.Options
-	Only, Skip []string // names of rules
-	Strict     bool     // a warning fails the report too
-	MaxEvents  int      // flagged events listed for each rule and trace, or table.All
+	Only, Skip  []string // names of rules
+	Strict      bool     // a warning fails the report too
+	VerdictOnly bool     // spares the rules that can only add notes
+	MaxEvents   int      // flagged events listed for each rule and trace, or table.All
 }
 
 // Rules returns the rules for one trace, then those for a job.
@@ -87,7 +88,7 @@ func SummariseIndexed(x *index.Index, options Options) Summary {
 }
 
 func (o Options) traceRules() []check.Rule {
-	return slices.DeleteFunc(check.Rules(), func(rule check.Rule) bool { return !o.applies(rule.Name) })
+	return slices.DeleteFunc(check.Rules(), func(rule check.Rule) bool { return !o.applies(rule.Name) || o.VerdictOnly && rule.OnlyNotes })
 }
 
 func summarise(t *event.Trace, results []check.Result, options Options) Summary {

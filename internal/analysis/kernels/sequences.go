@@ -61,7 +61,7 @@ func namesOf(x *index.Index, runs []index.WorkID) []int32 {
 	for i, id := range runs {
 		names[i] = -1
 		if id != index.NoWork {
-			names[i] = int32(x.WorkEvent(id).NameID())
+			names[i] = int32(x.WorkNameID(id))
 		}
 	}
 	return names
@@ -170,7 +170,7 @@ func Repeats(x *index.Index, steps []int, names []string) (work []index.WorkID) 
 	chosen := x.ChooseSteps(steps)
 	runs, patterns := fusiblePatterns(x, &chosen, byStream(x))
 	for _, p := range patterns {
-		if slices.EqualFunc(runs[p.starts[0]:][:p.length], names, func(id index.WorkID, name string) bool { return x.WorkEvent(id).Name() == name }) {
+		if slices.EqualFunc(runs[p.starts[0]:][:p.length], names, func(id index.WorkID, name string) bool { return x.WorkName(id) == name }) {
 			for _, start := range p.starts {
 				work = append(work, runs[start:][:p.length]...)
 			}
@@ -211,7 +211,7 @@ func measure(x *index.Index, runs []index.WorkID, p pattern) Sequence {
 	// The first repeats were often launched before the trace began.
 	for i, id := range runs[p.starts[len(p.starts)-1]:][:p.length] {
 		from, w := x.Origin(id), &x.Work[id]
-		s.Members[i] = Member{Name: x.WorkEvent(id).Name(), Op: from.In.Name(from.Op), Min: w.Length(), Waits: w.Class == index.Communication}
+		s.Members[i] = Member{Name: x.WorkName(id), Op: from.In.Name(from.Op), Min: w.Length(), Waits: w.Class == index.Communication}
 	}
 	for _, start := range p.starts {
 		work := runs[start:][:p.length]

@@ -41,7 +41,7 @@ func Instances(x *index.Index, view View, key Key) (work func(index.WorkID) bool
 func InstancesOfKernel(x *index.Index, key Launched) func(index.WorkID) bool {
 	m := newModules(&builder{rows: rows{}, x: x, chosen: x.ChooseSteps(nil)})
 	return func(id index.WorkID) bool {
-		if from := x.Origin(id); x.WorkEvent(id).Name() != key.Name || from.In.Name(from.Op) != key.Op {
+		if from := x.Origin(id); x.WorkName(id) != key.Name || from.In.Name(from.Op) != key.Op {
 			return false
 		}
 		module, _ := m.ofWork(id)

@@ -29,7 +29,7 @@ func findRepeats(b *builder) (rowOf []*Row) {
 		places := map[int][]int{} // by name
 		for at, id := range pass {
 			if b.x.IsKernel(id) {
-				name := b.x.WorkEvent(id).NameID()
+				name := b.x.WorkNameID(id)
 				places[name] = append(places[name], at)
 			}
 		}

@@ -117,6 +117,7 @@ func Analyse(x *index.Index, options Options) *Analysis {
 	b := &builder{
 		x: x, options: options, choice: x.ChooseSteps(options.Steps), Analysis: &Analysis{shapeOfWork: make([]int32, len(x.Work)), gapOfWork: make([]int32, len(x.Work))},
 		resolvers: map[*index.Index]*resolver{}, peaks: map[int64]peaks{}, lateCosts: map[lateKey]*costed{}, elsewhere: map[index.OpCall]int64{},
+		listType: index.ByWorkName(x, listDType), arithmetic: index.ByWorkName(x, arithmeticOf),
 	}
 	b.WholeTrace, b.Chosen = x.StepSource == index.WholeTrace, b.choice.StepCount
 	b.CutShort = index.IsCutShort(x.Trace.Meta())
@@ -163,6 +164,8 @@ type builder struct {
 	peaks      map[int64]peaks // by device
 	lateCosts  map[lateKey]*costed
 	elsewhere  map[index.OpCall]int64 // by call of a layer, the kernels inside it that are not its own
+	listType   func(index.WorkID) event.DType
+	arithmetic func(index.WorkID) arithmetic
 	shapes     list.Tally[Model, Shape]
 	unmodelled list.Tally[Unmodelled, Unmodelled]
 	fused      list.Tally[Fused, Fused]
@@ -202,7 +205,7 @@ func (b *builder) addDeviceWork() {
 		if c == nil {
 			continue
 		}
-		position := calls.Position(key, call{costed: c, end: w.Start, longest: id})
+		position := calls.PositionBy(callID(key), key, call{costed: c, end: w.Start, longest: id})
 		callOfWork[i] = int32(position)
 		if calls.Rows[position].kernels == 0 {
 			calls.Rows[position].launches = r.launches(key.Op)
@@ -232,10 +235,18 @@ func (b *builder) addDeviceWork() {
 	}
 }
 
+// callID numbers the eager calls by their ops, which spares hashing them.
+func callID(key index.OpCall) int {
+	if key.Replay != index.NoNode {
+		return list.NoID
+	}
+	return int(key.Op)
+}
+
 // countInLayer notes a kernel that the op around its layer launched, but does not own.
 func (b *builder) countInLayer(id index.WorkID) {
 	key := b.x.CallOf(id)
-	if key.Op == index.NoNode || b.x.WorkEvent(id).Kind() == event.Memcpy || b.x.WorkEvent(id).Kind() == event.Memset {
+	if key.Op == index.NoNode || b.x.Work[id].Kind == event.Memcpy || b.x.Work[id].Kind == event.Memset {
 		return
 	}
 	if key.Op = b.resolver(key.In).layerAround(key.Op); key.Op != index.NoNode {
@@ -267,8 +278,8 @@ func (b *builder) setAside(id index.WorkID) bool {
 
 // resolve finds the modelled call that work is part of, or files it as unmodelled.
 func (b *builder) resolve(id index.WorkID) (index.OpCall, *resolver, *costed) {
-	w, kernel, key := &b.x.Work[id], b.x.WorkEvent(id).Name(), b.x.CallOf(id)
-	if b.x.WorkEvent(id).Is(event.TritonKernel) {
+	w, kernel, key := &b.x.Work[id], b.x.WorkName(id), b.x.CallOf(id)
+	if b.x.WorkIs(id, event.TritonKernel) {
 		b.addFused(kernel, key, w.Length())
 	}
 	if key.Op == index.NoNode {
@@ -283,7 +294,7 @@ func (b *builder) resolve(id index.WorkID) (index.OpCall, *resolver, *costed) {
 	}
 	r := b.resolver(key.In)
 	var c *costed
-	key.Op, c = r.owner(key.Op, kernel)
+	key.Op, c = r.owner(key.Op, firstKernel{kernel, b.listType(id)})
 	switch {
 	case c == nil:
 		b.gapOfWork[id] = b.addUnmodelledWork(Unmodelled{Name: key.In.Name(key.Op), Gap: NoFormula}, 1, w.Length(), w.Step)
@@ -301,7 +312,7 @@ func (b *builder) extend(c *call, id index.WorkID) {
 	if c.late {
 		c.work = append(c.work, id)
 	}
-	if kind := b.x.WorkEvent(id).Kind(); kind != event.Memset && kind != event.Memcpy {
+	if w.Kind != event.Memset && w.Kind != event.Memcpy {
 		c.launched++
 	}
 	c.time += max(0, w.End-max(w.Start, c.end))
@@ -310,7 +321,7 @@ func (b *builder) extend(c *call, id index.WorkID) {
 		c.longest = id
 	}
 	if c.DType == event.FP32 && c.family.IsMatrix() {
-		c.units |= arithmeticOf(b.x.WorkEvent(id).Name())
+		c.units |= b.arithmetic(id)
 	}
 }
 
@@ -332,7 +343,7 @@ func (b *builder) addCall(c *call) {
 		c.unmodelled = b.addUnmodelledWork(gap, c.kernels, c.time, w.Step)
 		return
 	}
-	c.shape = 1 + int32(b.addShape(&Shape{m, 1, c.kernels, c.time, b.x.WorkEvent(c.longest).Name()}, w.Step))
+	c.shape = 1 + int32(b.addShape(&Shape{m, 1, c.kernels, c.time, b.x.WorkName(c.longest)}, w.Step, &c.costed.shape))
 	if w.Step != index.NoStep {
 		s := &b.Steps[w.Step]
 		s.Compute += c.time
@@ -347,8 +358,8 @@ func (b *builder) addCall(c *call) {
 	}
 }
 
-func (b *builder) addShape(one *Shape, step index.StepID) int {
-	position := b.shapes.Position(one.Model, Shape{Model: one.Model, Kernel: one.Kernel})
+func (b *builder) addShape(one *Shape, step index.StepID, near *int) int {
+	position := b.shapes.PositionNear(near, one.Model, Shape{Model: one.Model, Kernel: one.Kernel})
 	b.shapes.Rows[position].add(one)
 	if step != index.NoStep && one.Family.IsMatrix() {
 		s := &b.Steps[step]

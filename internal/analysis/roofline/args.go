@@ -68,6 +68,16 @@ func recordedOf(e event.Event) recorded {
 	}
 }
 
+// recordedIDs stand for a recorded within one trace.
+type recordedIDs [5]event.ArgID
+
+func recordedIDsOf(e event.Event) recordedIDs {
+	return recordedIDs{
+		e.ArgID(event.InputDims), e.ArgID(event.InputType), e.ArgID(event.InputStrides), e.ArgID(event.ConcreteInputs),
+		e.ArgID(event.KernelKwargs),
+	}
+}
+
 // args gives a model an op's arguments by position. Asking for one that the
 // trace lacks sets gap, and the model's result is then ignored.
 type args struct {

@@ -42,12 +42,12 @@ func (b *builder) addHostOps() {
 		if node.Kind != event.Op || !b.choice.Has(step) {
 			continue
 		}
-		time, gap, c := node.Length(), NoFormula, r.cost(id, "")
+		time, gap, c := node.Length(), NoFormula, r.cost(id, firstKernel{})
 		if c != nil && c.late {
 			c = nil // they are told by their kernels
 		}
 		if c != nil && c.gap == "" {
-			b.shapeOfOp[id] = 1 + int32(b.addShape(&Shape{Model: Model{Op: c.name, Family: c.family, Cost: c.Cost}, Calls: 1, Time: time}, step))
+			b.shapeOfOp[id] = 1 + int32(b.addShape(&Shape{Model: Model{Op: c.name, Family: c.family, Cost: c.Cost}, Calls: 1, Time: time}, step, &c.shape))
 			id = node.Next - 1
 			continue
 		} else if c != nil {

@@ -1,6 +1,7 @@
 package roofline
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -16,6 +17,7 @@ type costed struct {
 	gap         Gap
 	missing     string
 	late, wraps bool
+	shape       int // where its last call was counted
 }
 
 // A resolver finds the op whose model covers a piece of one trace's work.
@@ -35,18 +37,23 @@ type lookup struct {
 }
 
 type costKey struct {
-	name int
-	recorded
+	name     int
+	args     recordedIDs
 	listType event.DType
+}
+
+// A firstKernel is the one for which an op's cost is asked.
+type firstKernel struct {
+	name     string
+	listType event.DType // see listDType
 }
 
 func newResolver(x *index.Index, overrides Overrides) *resolver {
 	r := &resolver{
 		x: x, overrides: overrides, models: make([]lookup, x.Trace.NameCount()), costs: map[costKey]*costed{},
-		candidates: make([]index.NodeID, len(x.Nodes)),
+		candidates: slices.Repeat([]index.NodeID{index.NoNode}, len(x.Nodes)),
 	}
-	for i := range x.Nodes {
-		id := index.NodeID(i)
+	for id := range x.NodesIn(index.Ops) {
 		if m := r.model(id); m != nil && !r.delegates(id) {
 			r.candidates[id], r.hasLayers = id, r.hasLayers || m.wraps
 		} else {
@@ -68,10 +75,9 @@ func (r *resolver) model(id index.NodeID) *model {
 	if r.x.Nodes[id].Kind != event.Op {
 		return nil
 	}
-	e := r.x.Event(id)
-	l := &r.models[e.NameID()]
+	l := &r.models[r.x.NameID(id)]
 	if !l.done {
-		if m, found := r.overrides.modelOf(e.Name()); found {
+		if m, found := r.overrides.modelOf(r.x.Name(id)); found {
 			l.model = new(m)
 		}
 		l.done = true
@@ -80,21 +86,21 @@ func (r *resolver) model(id index.NodeID) *model {
 }
 
 // cost evaluates one op. It is nil if the op has no model or only passes its work on.
-func (r *resolver) cost(id index.NodeID, kernel string) *costed {
+func (r *resolver) cost(id index.NodeID, kernel firstKernel) *costed {
 	if r.candidates[id] != id {
 		return nil
 	}
 	m, e := r.model(id), r.x.Event(id)
-	key := costKey{name: e.NameID(), recorded: recordedOf(e)}
+	key := costKey{name: r.x.NameID(id), args: recordedIDsOf(e)}
 	if m.family == Elementwise || m.family == Reduction {
-		key.listType = listDType(kernel)
+		key.listType = kernel.listType
 	}
 	c := r.costs[key]
 	if c == nil {
 		if m.late {
 			c = &costed{name: e.Name(), family: m.family, late: true, wraps: m.wraps}
 		} else {
-			c = r.evaluate(id, kernel, circumstances{}, nil)
+			c = r.evaluate(id, kernel.name, circumstances{}, nil)
 		}
 		r.costs[key] = c
 	}
@@ -138,7 +144,7 @@ func isComposite(f Family) bool { return f.IsMatrix() && f != GEMM }
 
 // owner returns the outermost op at or above id that has a cost, so that nested
 // ops are counted once. Failing that, it returns the outermost with a gap.
-func (r *resolver) owner(id index.NodeID, kernel string) (index.NodeID, *costed) {
+func (r *resolver) owner(id index.NodeID, kernel firstKernel) (index.NodeID, *costed) {
 	owner, best := id, (*costed)(nil)
 	for op := r.candidates[id]; op != index.NoNode; op = r.candidateAbove(op) {
 		c := r.cost(op, kernel)

@@ -67,13 +67,13 @@ func (b *builder) finish(key index.OpCall, c *call, window float64) *costed {
 	}
 	for _, id := range c.work {
 		const prime = 1099511628211
-		k.kernels = (k.kernels + 1 + uint64(b.x.WorkEvent(id).NameID())) * prime
+		k.kernels = (k.kernels + 1 + uint64(b.x.WorkNameID(id))) * prime
 	}
 	done := b.lateCosts[k]
 	if done == nil {
 		var kernels []string
 		for _, id := range c.work {
-			kernels = append(kernels, strings.ToLower(b.x.WorkEvent(id).Name()))
+			kernels = append(kernels, strings.ToLower(b.x.WorkName(id)))
 		}
 		done = b.resolvers[key.In].evaluate(key.Op, "", k.circumstances, kernels)
 		b.lateCosts[k] = done

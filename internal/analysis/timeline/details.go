@@ -106,7 +106,7 @@ func (l *Layout) describeWork(d *Details, id index.WorkID) {
 	}
 	if waits := depgraph.Of(x).Dependencies(id); w.OnTimeline && waits.Delay == depgraph.StreamWait && waits.Last.Work != index.NoWork && l.options.Prediction == nil {
 		heading := map[bool]string{false: "Waited for", true: "Seems to wait for"}[waits.Last.Inferred]
-		d.point(heading, x.WorkEvent(waits.Last.Work).Name(), l.PlaceOfWork(waits.Last.Work), true)
+		d.point(heading, x.WorkName(waits.Last.Work), l.PlaceOfWork(waits.Last.Work), true)
 	}
 	class := w.Class.String()
 	if w.Step != index.NoStep && x.StepSource != index.WholeTrace {
@@ -184,7 +184,7 @@ func (l *Layout) describeIdle(d *Details, lane *Lane, span interval.Interval) {
 	gap := l.explain(lane, span)
 	d.Note("Source", gap.Source)
 	if gap.delayed != index.NoWork {
-		d.point("Delayed", l.x.WorkEvent(gap.delayed).Name(), l.PlaceOfWork(gap.delayed), false)
+		d.point("Delayed", l.x.WorkName(gap.delayed), l.PlaceOfWork(gap.delayed), false)
 	}
 }
 

@@ -11,7 +11,8 @@ type Tally[K comparable, Row any] struct {
 	Keys []K
 	Rows []Row
 
-	firstOfID []int32 // a position plus one
+	// The keys of an id form a chain: firstOfID is by id, and nextOfID by position. Both hold a position plus one.
+	firstOfID, nextOfID []int32
 	// slots is an open-addressed table of the other keys, at most half full. A map would
 	// hold each key a second time, hash it again to grow, and be scanned by the collector.
 	slots  []slot
@@ -26,8 +27,8 @@ type slot struct {
 // NoID is the id of a key that has none.
 const NoID = -1
 
-// searchedKeys is how many keys are quicker to search than to hash.
-const searchedKeys = 12
+// So many keys, in all or of one id, are quicker to search than to hash.
+const searchedKeys, chainedKeys = 12, 4
 
 // Position finds a key's row, which starts as blank.
 func (t *Tally[K, Row]) Position(key K, blank Row) int { return t.PositionBy(NoID, key, blank) }
@@ -35,20 +36,34 @@ func (t *Tally[K, Row]) Position(key K, blank Row) int { return t.PositionBy(NoI
 // Row is Position for those who need the row, which stays in place until the next is added.
 func (t *Tally[K, Row]) Row(key K, blank Row) *Row { return t.RowBy(NoID, key, blank) }
 
+// PositionNear is Position for a caller that can guess the answer, and keeps it for the next time.
+func (t *Tally[K, Row]) PositionNear(guess *int, key K, blank Row) int {
+	if *guess >= len(t.Keys) || t.Keys[*guess] != key {
+		*guess = t.Position(key, blank)
+	}
+	return *guess
+}
+
 // PositionBy is Position for a key that has a small number, such as the id of a
-// name in it. The first key of each id is found without hashing, so equal keys
+// name in it. The first few keys of each id are found without hashing, so equal keys
 // must always come with the same id.
 func (t *Tally[K, Row]) PositionBy(id int, key K, blank Row) int {
 	if id != NoID {
 		if missing := id + 1 - len(t.firstOfID); missing > 0 {
 			t.firstOfID = Grow(t.firstOfID, missing)[:id+1]
 		}
-		first := &t.firstOfID[id]
-		if *first == 0 {
-			*first = t.add(key, blank) + 1
-		}
-		if t.Keys[*first-1] == key {
-			return int(*first - 1)
+		link := &t.firstOfID[id]
+		for range chainedKeys {
+			position := int(*link) - 1
+			if position < 0 {
+				*link = t.add(key, blank) + 1
+				t.nextOfID = Grow(t.nextOfID, len(t.Keys)-len(t.nextOfID))[:len(t.Keys)]
+				return len(t.Keys) - 1
+			}
+			if t.Keys[position] == key {
+				return position
+			}
+			link = &t.nextOfID[position]
 		}
 	}
 	if len(t.Keys) <= searchedKeys {

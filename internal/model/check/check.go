@@ -21,6 +21,8 @@ type Rule struct {
 	Name    string // stable and in snake case
 	Summary string // what a sound trace satisfies, in one line
 	Doc     string // what is checked, and what is let through as normal
+	// OnlyNotes is set if it can neither warn nor fail.
+	OnlyNotes bool
 
 	check func(*pass)
 }

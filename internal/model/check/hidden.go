@@ -15,7 +15,8 @@ var hiddenSlices = Rule{
 	Doc: "A slice that starts inside another on its lane and ends after it cannot be drawn in a stack, and viewers may drop or displace it. " +
 		"This is a note: it is common in healthy traces. Slices are checked on the lane where they are drawn, so annotate can fix it for the kernels of CUDA graphs. " +
 		"Python frames are checked separately from other slices, since every annotation starts in one frame and ends in another.",
-	check: checkNesting,
+	OnlyNotes: true,
+	check:     checkNesting,
 }
 
 var (
@@ -55,6 +56,18 @@ func drawnLane(e event.Event) int {
 	return 2*e.LaneID() + 1
 }
 
+// slicesByLane returns the slices whose time is known, by drawnLane.
+func slicesByLane(t *event.Trace, part event.Part) [][]int32 {
+	lanes := make([][]int32, 2*t.LaneCount())
+	for i, e := range part.Events() {
+		if e.Phase() == event.Slice && t.HasTime(e) {
+			lane := &lanes[drawnLane(e)]
+			*lane = list.Append(*lane, int32(i))
+		}
+	}
+	return lanes
+}
+
 // hiddenIn flags the slices of a drawn lane that do not nest. It sorts the lane.
 func (s *survey) hiddenIn(lane []int32) (flags []flag) {
 	var stack sliceStack
@@ -75,9 +88,19 @@ func (s *survey) hiddenIn(lane []int32) (flags []flag) {
 }
 
 func checkNesting(p *pass) {
-	flags := make([][]flag, 2*p.trace.LaneCount())
-	p.trace.Each(len(flags), func(lane int) { flags[lane] = p.hiddenIn(p.laneSlices(lane)) })
-	p.checked, p.flags = p.sliceCount-len(p.untimed), slices.Concat(flags...)
+	t := p.trace
+	flags := make([][]flag, 2*t.LaneCount())
+	parts := t.Parts(event.AllKinds&^event.KindsOf(event.Memory, event.LaunchFlow, event.BackwardFlow), len(flags))
+	byLane := make([][][]int32, len(parts))
+	t.Each(len(parts), func(i int) { byLane[i] = slicesByLane(t, parts[i]) })
+	t.Each(len(flags), func(lane int) {
+		pieces := make([][]int32, len(parts))
+		for i := range pieces {
+			pieces[i] = byLane[i][lane]
+		}
+		flags[lane] = p.hiddenIn(slices.Concat(pieces...))
+	})
+	p.checked, p.flags = t.Meta().Slices-len(p.untimed), slices.Concat(flags...)
 	p.describe = func(f flag) string {
 		e, parent := p.at(f.event), p.at(f.other)
 		return fmt.Sprintf("'%s' on %s at ts=%sus starts %.3fus before '%s' ends, and ends %.3fus after it", e.Name(), laneOf(e),

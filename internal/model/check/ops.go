@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
@@ -67,13 +68,19 @@ var sequenceShared = fault{"sequence_shared", Error, "backward ops reuse the seq
 
 // A sequence names one node of an autograd graph.
 type sequence struct {
-	pid            event.ID
-	thread, number int64
+	counter
+	number int64
+}
+
+// A counter gives out sequence numbers.
+type counter struct {
+	pid    event.ID
+	thread int64
 }
 
 func sequenceOf(e event.Event) (sequence, bool) {
 	number, ok := e.Arg(event.SequenceNumber).Int()
-	return sequence{e.Lane().Pid, e.Arg(event.ForwardThread).IntOr(-1), number}, ok && number >= 0
+	return sequence{counter{e.Lane().Pid, e.Arg(event.ForwardThread).IntOr(-1)}, number}, ok && number >= 0
 }
 
 func backwardOp(e event.Event) string { return event.BackwardOp(e.Name()) }
@@ -83,7 +90,8 @@ func checkSequenceNumbers(p *pass) {
 		sequence
 		op string
 	}
-	owners := make(map[sequence]int32, len(p.backwards))
+	var counters list.Tally[counter, map[int64]int32] // the first user of each number
+	last := 0
 	seen, sharers := map[use]bool{}, map[sequence][]string{}
 	for _, position := range p.backwards {
 		e := p.at(position)
@@ -92,8 +100,12 @@ func checkSequenceNumbers(p *pass) {
 			continue
 		}
 		p.checked++
-		if owner, taken := owners[key]; !taken {
-			owners[key] = position
+		at := counters.PositionNear(&last, key.counter, nil)
+		if counters.Rows[at] == nil {
+			counters.Rows[at] = map[int64]int32{}
+		}
+		if owner, taken := counters.Rows[at][key.number]; !taken {
+			counters.Rows[at][key.number] = position
 		} else if op := backwardOp(e); op != backwardOp(p.at(owner)) {
 			p.flag(&sequenceShared, position, owner, 0)
 			if !seen[use{key, op}] {

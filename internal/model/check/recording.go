@@ -23,7 +23,7 @@ func checkRecordingLasts(p *pass) {
 	if len(p.work) == 0 || !hasCalls {
 		return
 	}
-	p.checked = p.opCount
+	p.checked = p.trace.Meta().Ops
 	// Nearly every trace is cleared here, without the cost of an index.
 	if p.lastOpStart <= lastCall || p.opsAfter(lastCall) < index.LeastUnrecorded {
 		return

@@ -20,8 +20,8 @@ type survey struct {
 	indexed func() *index.Index
 
 	sliceLists
-	work   []index.Link // the device work whose time is known
-	byLane [][][]int32  // by part of the trace and drawnLane: the slices whose time is known
+	work    []index.Link // the device work whose time is known
+	untimed []int32      // slices whose start is unknown
 
 	// rounding is how far the writer's precision alone can put two times out of order.
 	rounding int64
@@ -29,24 +29,21 @@ type survey struct {
 
 // sliceLists are what a survey finds in a trace, or in one part of it.
 type sliceLists struct {
-	sliceCount, opCount    int
 	lastOpStart            int64
-	hasNanos               bool    // some time is not in whole microseconds
-	untimed                []int32 // slices whose start is unknown
 	waits, streamSyncs     []int32
 	collectives, backwards []int32
 }
 
 func newSurvey(t *event.Trace, links func() *index.Links, indexed func() *index.Index) *survey {
-	parts := t.Parts(event.AllKinds&^event.KindsOf(event.Memory, event.LaunchFlow, event.BackwardFlow), 2*t.LaneCount())
-	s, found := &survey{trace: t, indexed: indexed, byLane: make([][][]int32, len(parts))}, make([]sliceLists, len(parts))
+	parts := t.Parts(event.KindsOf(event.Op, event.Sync, event.Other), 0)
+	s, found := &survey{trace: t, indexed: indexed, untimed: untimedSlices(t)}, make([]sliceLists, len(parts))
 	t.Together(func() { s.links = links() }, func() {
-		t.Each(len(parts), func(i int) { found[i], s.byLane[i] = surveyPart(t, parts[i]) })
+		t.Each(len(parts), func(i int) { found[i] = surveyPart(parts[i]) })
 	})
 	for _, part := range found {
 		s.add(part)
 	}
-	if !s.hasNanos {
+	if !t.Meta().HasNanos {
 		s.rounding = int64(time.Microsecond)
 	}
 	if s.work = s.links.Work; len(s.untimed) > 0 {
@@ -55,44 +52,37 @@ func newSurvey(t *event.Trace, links func() *index.Links, indexed func() *index.
 	return s
 }
 
-func surveyPart(t *event.Trace, part event.Part) (s sliceLists, byLane [][]int32) {
-	byLane = make([][]int32, 2*t.LaneCount())
+func untimedSlices(t *event.Trace) (positions []int32) {
+	if t.Meta().AtZero == 0 {
+		return nil
+	}
+	for i, e := range t.Events() {
+		if e.Phase() == event.Slice && !t.HasTime(e) {
+			positions = list.Append(positions, int32(i))
+		}
+	}
+	return positions
+}
+
+func surveyPart(part event.Part) (s sliceLists) {
 	for i, e := range part.Events() {
 		if e.Phase() != event.Slice {
 			continue
 		}
-		s.sliceCount++
 		if e.Kind() == event.Op {
-			s.opCount++
 			s.lastOpStart = max(s.lastOpStart, e.Start())
-		}
-		s.hasNanos = s.hasNanos || e.Start()%1000 != 0 || e.Duration()%1000 != 0
-		if lane := &byLane[drawnLane(e)]; t.HasTime(e) {
-			*lane = list.Append(*lane, int32(i))
-		} else {
-			s.untimed = append(s.untimed, int32(i))
 		}
 		if events := s.listFor(e); events != nil {
 			*events = list.Append(*events, int32(i))
 		}
 	}
-	return s, byLane
+	return s
 }
 
 func (s *sliceLists) add(later sliceLists) {
-	s.sliceCount, s.opCount = s.sliceCount+later.sliceCount, s.opCount+later.opCount
-	s.lastOpStart, s.hasNanos = max(s.lastOpStart, later.lastOpStart), s.hasNanos || later.hasNanos
-	s.untimed, s.waits, s.streamSyncs = append(s.untimed, later.untimed...), append(s.waits, later.waits...), append(s.streamSyncs, later.streamSyncs...)
+	s.lastOpStart = max(s.lastOpStart, later.lastOpStart)
+	s.waits, s.streamSyncs = append(s.waits, later.waits...), append(s.streamSyncs, later.streamSyncs...)
 	s.collectives, s.backwards = append(s.collectives, later.collectives...), append(s.backwards, later.backwards...)
-}
-
-// laneSlices returns the slices of a drawn lane in file order, as a list that the caller may sort.
-func (s *survey) laneSlices(lane int) []int32 {
-	pieces := make([][]int32, len(s.byLane))
-	for i, part := range s.byLane {
-		pieces[i] = part[lane]
-	}
-	return slices.Concat(pieces...)
 }
 
 func (s *sliceLists) listFor(e event.Event) *[]int32 {
@@ -106,8 +96,6 @@ func (s *sliceLists) listFor(e event.Event) *[]int32 {
 		case event.StreamSync:
 			return &s.streamSyncs
 		}
-	case kind != event.Op:
-		return nil
 	}
 	switch traits := e.Traits(); {
 	case traits&event.CollectiveRecord != 0:

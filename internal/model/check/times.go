@@ -21,7 +21,7 @@ var startUnknown = fault{"zero_timestamps", Warning, "slices have a start time o
 	"When they ran is unknown and their durations are suspect, so totals may be off. Viewers stretch the timeline back to 0."}
 
 func checkZeroTimestamps(p *pass) {
-	p.checked = p.sliceCount
+	p.checked = p.trace.Meta().Slices
 	for _, position := range p.untimed {
 		p.flag(&startUnknown, position, noEvent, 0)
 	}

@@ -139,7 +139,7 @@ func findExpertWork(x *index.Index) (work expertWork) {
 		if !w.OnTimeline || !w.Class.IsMatrix() {
 			continue
 		}
-		if from := x.Origin(id); w.Class == index.MoE || isGrouped(x.WorkEvent(id).Name()) || isGrouped(from.In.Name(from.Op)) {
+		if from := x.Origin(id); w.Class == index.MoE || isGrouped(x.WorkName(id)) || isGrouped(from.In.Name(from.Op)) {
 			work = append(work, id)
 		}
 	}

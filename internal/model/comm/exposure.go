@@ -131,7 +131,7 @@ func newWaiterFinder(x *index.Index, g *depgraph.Graph) *waiterFinder {
 		}
 		if !isCall(id) {
 			from := x.Origin(id)
-			f.byWork[d.Last.Work] = Waiter{from.In.Name(from.In.Focus(from.Op)), x.WorkEvent(id).Name()}
+			f.byWork[d.Last.Work] = Waiter{from.In.Name(from.In.Focus(from.Op)), x.WorkName(id)}
 		} else if further, found := f.byWork[id]; found && f.byWork[d.Last.Work].Kernel == "" {
 			f.byWork[d.Last.Work] = further
 		}

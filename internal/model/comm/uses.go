@@ -48,8 +48,8 @@ func (d *describer) findIssuers(calls []piece, use func(index.NodeID) event.Para
 		return kind
 	}
 	var ops []index.NodeID
-	for id := range index.NodeID(len(x.Nodes)) {
-		if x.Nodes[id].Kind == event.Op && x.Is(id, event.CollectiveOp) && event.IssuesCollective(x.Name(id)) {
+	for id := range x.NodesWith(event.CollectiveOp) {
+		if x.Nodes[id].Kind == event.Op && event.IssuesCollective(x.Name(id)) {
 			ops = append(ops, id)
 		}
 	}

@@ -83,8 +83,9 @@ func (g *Graph) findDeviceWaits() (skew int64) {
 		return 0
 	}
 	copies, queue := g.awaitedCopies(), sync.OnceValue(g.launchQueue)
-	for i := range x.Nodes {
-		id, call := index.NodeID(i), &x.Nodes[i]
+	var near queuePlace
+	for id := range x.NodesIn(index.Ops) {
+		call := &x.Nodes[id]
 		if !call.Kind.IsAPICall() {
 			continue
 		}
@@ -100,9 +101,9 @@ func (g *Graph) findDeviceWaits() (skew int64) {
 		case call.Length() < slowCall:
 			continue
 		case g.queueFull[id]:
-			on.Work = g.endedDuring(call, call.Start)
-		case queue().depthAt(call.Start) >= fullQueue || x.Is(id, event.BlockingFree):
-			on = Dependency{g.endedDuring(call, call.End-max(promptReturn, call.Length()/10)), true}
+			on.Work = g.endedDuring(call, call.Start, &near.ended)
+		case queue().depthAt(call.Start, &near) >= fullQueue || x.Is(id, event.BlockingFree):
+			on = Dependency{g.endedDuring(call, call.End-max(promptReturn, call.Length()/10), &near.ended), true}
 		default:
 			continue
 		}
@@ -152,7 +153,7 @@ func (g *Graph) awaitedBySync(id index.NodeID) Dependency {
 			return on
 		}
 	}
-	work := g.endedDuring(call, call.Start)
+	work := g.endedDuring(call, call.Start, new(int))
 	if g.x.Is(id, event.EventCall) {
 		return Dependency{work, true}
 	}
@@ -174,9 +175,10 @@ func (g *Graph) awaitedBySync(id index.NodeID) Dependency {
 }
 
 // endedDuring returns the last work to end during a call and after from, of
-// what was launched before the call.
-func (g *Graph) endedDuring(call *index.Node, from int64) index.WorkID {
-	return g.lastToEnd(max(from, call.Start), call.End, func(id index.WorkID) bool {
+// what was launched before the call. The search starts at *near, and leaves its result there.
+func (g *Graph) endedDuring(call *index.Node, from int64, near *int) index.WorkID {
+	*near = list.SearchNear(len(g.byEnd), *near, func(i int) bool { return g.work[g.byEnd[i]].End > call.End })
+	return g.lastOf(g.byEnd[:*near], max(from, call.Start), func(id index.WorkID) bool {
 		return g.work[id].Launch == index.NoNode || g.launchTime(id) < call.Start
 	})
 }

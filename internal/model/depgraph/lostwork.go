@@ -67,7 +67,7 @@ func (g *Graph) checkFiltered() {
 		if g.nodes[id].Kind != event.Op {
 			continue
 		}
-		switch traits := g.x.Event(id).Traits(); {
+		switch traits := g.x.Traits(id); {
 		case traits&(event.Allocates|event.BasicView) != 0:
 			return
 		case traits&event.EagerLayer != 0:

@@ -118,7 +118,7 @@ func (e *streamEdges) repeatConsumers() {
 		}
 	}
 	placeOf := func(id index.WorkID) place {
-		return place{streamOf(&e.work[id]), int(ordinals[id]), e.x.WorkEvent(id).NameID()}
+		return place{streamOf(&e.work[id]), int(ordinals[id]), e.x.WorkNameID(id)}
 	}
 	workAt := func(p place, step index.StepID) index.WorkID {
 		if run := runs[inStep{p.streamKey, step}]; p.ordinal < len(run) && placeOf(run[p.ordinal]) == p {
@@ -236,14 +236,10 @@ func (e *streamEdges) unexplainedWaitCalls() (times []int64) {
 			}
 		}
 	}
-	for i := range x.Nodes {
-		id, n := index.NodeID(i), &x.Nodes[i]
-		if !n.Kind.IsAPICall() || !x.Is(id, event.StreamWaitCall) {
-			continue
-		}
+	for id := range x.NodesWith(event.StreamWaitCall) {
 		_, recorded := e.syncs[id]
 		if !recorded && !issuing[x.Above(id, issues)] {
-			times = append(times, n.Start)
+			times = append(times, x.Nodes[id].Start)
 		}
 	}
 	slices.Sort(times)

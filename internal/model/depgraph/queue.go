@@ -32,10 +32,14 @@ func (g *Graph) launchQueue() (q launchQueue) {
 	return q
 }
 
-func (q launchQueue) depthAt(t int64) int {
-	made, _ := slices.BinarySearch(q.made, t)
-	begun, _ := slices.BinarySearch(q.begun, t)
-	return made - begun
+// A queuePlace is how many launches had been made, and how much work had begun and ended, at
+// the last time that was asked about. A thread's calls come in order, so the next search starts there.
+type queuePlace struct{ made, begun, ended int }
+
+func (q launchQueue) depthAt(t int64, near *queuePlace) int {
+	near.made = list.SearchNear(len(q.made), near.made, func(i int) bool { return q.made[i] >= t })
+	near.begun = list.SearchNear(len(q.begun), near.begun, func(i int) bool { return q.begun[i] >= t })
+	return near.made - near.begun
 }
 
 // QueueLimits returns the waits that keep a host from running ahead without limit: a

@@ -232,7 +232,7 @@ func (g *Graph) findPolling(quiets []quiet) {
 		lag := q.End - w.End
 		found.add(guess{
 			Block:  Block{interval.Interval{Start: q.Start, End: min(q.End, w.End)}, q.op, id, index.NoThread, true},
-			thread: q.thread, site: site{g.x.NameID(q.op), g.x.NameID(q.after), g.x.WorkEvent(id).NameID()},
+			thread: q.thread, site: site{g.x.NameID(q.op), g.x.NameID(q.after), g.x.WorkNameID(id)},
 			certain: sleeps || q.polls >= manyPolls,
 		}, lag >= -usualKernelGap && lag <= slack)
 	}

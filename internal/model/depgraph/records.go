@@ -43,7 +43,7 @@ func readRecords(x *index.Index) *records {
 	}
 	var overheads []overhead
 	kinds := event.KindsOf(event.Sync, event.EventRecord, event.Overhead, event.GraphHostNode)
-	if slices.ContainsFunc(x.Work, func(w index.Work) bool { return w.Replayed }) {
+	if x.HasReplays() {
 		kinds |= event.KindsOf(event.LaunchFlow)
 	}
 	for _, e := range x.Trace.EventsOf(kinds) {

@@ -3,7 +3,6 @@ package depgraph
 import (
 	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/list"
-	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
@@ -42,14 +41,13 @@ func (s *Segment) Name(x *index.Index) string {
 
 // NameWithID is Name with the name's id in the trace, or list.NoID.
 func (s *Segment) NameWithID(x *index.Index) (id int, name string) {
-	var e event.Event
 	switch {
 	case s.Node != index.NoNode:
-		e = x.Event(s.Node)
+		id = x.NameID(s.Node)
 	case s.IsWork():
-		e = x.WorkEvent(s.Work)
+		id = x.WorkNameID(s.Work)
 	default:
 		return list.NoID, ""
 	}
-	return e.NameID(), e.Name()
+	return id, x.Trace.Name(id)
 }

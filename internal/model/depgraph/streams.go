@@ -117,7 +117,10 @@ func (s *streams) endedBy(t int64) []index.WorkID {
 
 // lastToEnd returns the work that ends last after from and by to, among what suits.
 func (s *streams) lastToEnd(from, to int64, suits func(index.WorkID) bool) index.WorkID {
-	ended := s.endedBy(to)
+	return s.lastOf(s.endedBy(to), from, suits)
+}
+
+func (s *streams) lastOf(ended []index.WorkID, from int64, suits func(index.WorkID) bool) index.WorkID {
 	for _, id := range slices.Backward(ended[max(0, len(ended)-searchDepth):]) {
 		if s.work[id].End <= from {
 			break

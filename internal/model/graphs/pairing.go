@@ -38,12 +38,12 @@ func newReplay(x *index.Index, launch index.NodeID, work []index.WorkID) *replay
 	for i, id := range r.work {
 		w := &x.Work[id]
 		switch {
-		case w.Class == index.Memcpy || x.WorkEvent(id).Kind() == event.Memcpy: // a collective's copy has another class
+		case w.Class == index.Memcpy || x.Work[id].Kind == event.Memcpy: // a collective's copy has another class
 			r.names = append(r.names, anyCopy)
 		case w.Class == index.Memset:
 			r.names = append(r.names, anyMemset)
 		default:
-			r.names = append(r.names, x.WorkEvent(id).Name())
+			r.names = append(r.names, x.WorkName(id))
 		}
 		var stream [2]int64
 		if r.nodes == nil {

@@ -69,12 +69,12 @@ func (x *Index) linkBySequenceNumber() {
 		number, ok := x.Event(id).Arg(event.SequenceNumber).Int()
 		return sequence{x.Threads[x.Nodes[id].Thread].Lane.Pid, number}, ok
 	}
-	for i := range x.Nodes {
-		switch id := NodeID(i); {
-		case x.Nodes[i].Kind != event.Op:
+	for id := range x.NodesIn(Ops) {
+		switch {
+		case x.Nodes[id].Kind != event.Op:
 		case x.has(id, backwardRoot):
 			roots = append(roots, id)
-		case x.Event(id).Arg(event.ForwardThread).IntOr(0) == 0 && !x.has(x.Nodes[i].Parent, backwardRoot):
+		case x.Event(id).Arg(event.ForwardThread).IntOr(0) == 0 && !x.has(x.Nodes[id].Parent, backwardRoot):
 			if key, ok := keyOf(id); ok {
 				forwards[key] = append(forwards[key], id)
 			}

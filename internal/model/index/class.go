@@ -161,8 +161,7 @@ func isCollective(e event.Event, from Origin, label *GraphLabel) bool {
 	case from.Op == NoNode:
 		return false
 	default:
-		op := x.Event(from.Op)
-		return op.Arg(event.CollectiveName).Exists() ||
-			op.Is(event.CollectiveOp) && x.Above(x.Around(from.Launch, Annotations), event.CommRange) != NoNode
+		return x.Event(from.Op).Arg(event.CollectiveName).Exists() ||
+			x.Is(from.Op, event.CollectiveOp) && x.Above(x.Around(from.Launch, Annotations), event.CommRange) != NoNode
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // IsKernel tells kernels from copies, memsets and a stream's waits. It goes by
 // the trace's category; MTIA has only one, so there the class decides.
-func (x *Index) IsKernel(id WorkID) bool { return isKernel(x.WorkEvent(id).Kind(), x.Work[id].Class) }
+func (x *Index) IsKernel(id WorkID) bool { return isKernel(x.Work[id].Kind, x.Work[id].Class) }
 
 // IsKernelEvent is IsKernel for an event that is in no index.
 func IsKernelEvent(e event.Event) bool {

@@ -45,18 +45,21 @@ func (x *Index) buildTrees() {
 			place := &places[e.LaneID()][layer]
 			n := &x.Nodes[*place]
 			n.Start, n.End, n.Thread, n.event, n.Kind, n.traits = e.Start(), e.End(), x.ThreadOfEvent(e), int32(position), kind, traits
+			n.focus = NodeID(e.NameID()) // until the nodes are sorted
 			*place++
 		}
 	})
-	t.Each(len(x.Threads)*int(layerCount), func(tree int) {
+	notable := make([][]NodeID, len(x.Threads)*int(layerCount))
+	t.Each(len(notable), func(tree int) {
 		layer := Layer(tree % int(layerCount))
 		first, end := x.Range(ThreadID(tree/int(layerCount)), layer)
 		list.SortRuns(x.Nodes[first:end], outerFirst)
-		x.nest(first, end)
+		notable[tree] = x.nest(first, end)
 		if layer == Ops {
 			clearHostReads(x.Nodes[first:end], first)
 		}
 	})
+	x.notable = slices.Concat(notable...)
 }
 
 func layerOf(kind event.Kind, traits traits) Layer {
@@ -93,7 +96,7 @@ func (x *Index) layOutThreads(counts [][]laneNodes) {
 			thread.layers[layer].end = total
 		}
 	}
-	x.Nodes = make([]Node, int(total))
+	x.Nodes, x.names = make([]Node, int(total)), make([]int32, int(total))
 }
 
 func outerFirst(a, b *Node) int {
@@ -106,11 +109,15 @@ func outerFirst(a, b *Node) int {
 	return cmp.Or(cmp.Compare(b.End, a.End), cmp.Compare(a.event, b.event))
 }
 
-// nest links the sorted nodes of one layer of one thread.
-func (x *Index) nest(first, end NodeID) {
+// nest links the sorted nodes of one layer of one thread, and returns those with a rare trait.
+func (x *Index) nest(first, end NodeID) (notable []NodeID) {
 	open := NoNode
 	for id := first; id < end; id++ {
 		n := &x.Nodes[id]
+		x.names[id] = int32(n.focus)
+		if n.traits&rareTrait != 0 {
+			notable = list.Append(notable, id)
+		}
 		for open != NoNode && !holds(&x.Nodes[open], n) {
 			closed := &x.Nodes[open]
 			closed.End, closed.Next, open = min(closed.End, n.Start), id, closed.Parent
@@ -125,6 +132,7 @@ func (x *Index) nest(first, end NodeID) {
 	for ; open != NoNode; open = x.Nodes[open].Parent {
 		x.Nodes[open].Next = end
 	}
+	return notable
 }
 
 // holds reports whether n, which starts no earlier, is inside parent. Rounding

@@ -26,6 +26,9 @@ func (x *Index) Origin(id WorkID) Origin {
 	return Origin{x, w.Launch, w.Op}
 }
 
+// HasReplays reports whether any work is Replayed.
+func (x *Index) HasReplays() bool { return x.attributions != nil }
+
 // An OpCall identifies one execution of an op. It can be a map key.
 type OpCall struct {
 	In     *Index

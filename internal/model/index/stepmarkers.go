@@ -77,18 +77,6 @@ func (x *Index) builtInMarkers() (StepSource, []NodeID) {
 	return FromVLLM, served
 }
 
-// byName returns a function of a node's name that is worked out once for each name.
-func byName[T any](x *Index, of func(name string) T) func(NodeID) T {
-	values, known := make([]T, x.Trace.NameCount()), make([]bool, x.Trace.NameCount())
-	return func(id NodeID) T {
-		name := x.NameID(id)
-		if !known[name] {
-			values[name], known[name] = of(x.Name(id)), true
-		}
-		return values[name]
-	}
-}
-
 // markedSteps makes steps of the main thread's outermost markers.
 func (x *Index) markedSteps(source StepSource, markers []NodeID) []Step {
 	steps := make([]Step, 0, len(markers))

@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/stats"
 )
 
@@ -64,12 +65,22 @@ type Step struct {
 // StepAt returns the step that owns host time t, or NoStep.
 func (x *Index) StepAt(t int64) StepID { return stepAt(x.Steps, t) }
 
+// StepNear is StepAt for times that mostly come in order. The search starts at *near, and leaves its result there.
+func (x *Index) StepNear(t int64, near *int) StepID {
+	*near = list.SearchNear(len(x.Steps), *near, func(i int) bool { return x.Steps[i].Host.Start > t })
+	return stepBefore(x.Steps, *near, t)
+}
+
 func stepAt(steps []Step, t int64) StepID {
-	at := sort.Search(len(steps), func(i int) bool { return steps[i].Host.Start > t }) - 1
-	if at < 0 || t > steps[at].Host.End {
+	return stepBefore(steps, sort.Search(len(steps), func(i int) bool { return steps[i].Host.Start > t }), t)
+}
+
+// stepBefore is given the first step that starts after t.
+func stepBefore(steps []Step, later int, t int64) StepID {
+	if later == 0 || t > steps[later-1].Host.End {
 		return NoStep
 	}
-	return StepID(at)
+	return StepID(later - 1)
 }
 
 func (x *Index) buildSteps(marker *regexp.Regexp) {
@@ -133,12 +144,13 @@ var stepEvidence = map[StepSource]string{
 func (s StepSource) Evidence() string { return stepEvidence[s] }
 
 func (x *Index) assignWork() {
+	near := 0
 	for i := range x.Work {
 		switch w := &x.Work[i]; {
 		case x.StepSource == WholeTrace:
 			w.Step = 0
 		case w.Launch != NoNode:
-			w.Step = x.StepAt(x.Nodes[w.Launch].Start)
+			w.Step = x.StepNear(x.Nodes[w.Launch].Start, &near)
 		}
 	}
 }
@@ -149,10 +161,10 @@ func (x *Index) markPartialSteps() {
 	if len(x.Steps) < 2 || x.Steps[0].Batch.Phase != "" {
 		return
 	}
-	sizes := make([]int, len(x.Steps))
+	sizes, near := make([]int, len(x.Steps)), 0
 	for thread := range x.Threads {
 		for id, end := x.Range(ThreadID(thread), Ops); id < end; id = x.Nodes[id].Next {
-			if step := x.StepAt(x.Nodes[id].Start); step != NoStep {
+			if step := x.StepNear(x.Nodes[id].Start, &near); step != NoStep {
 				sizes[step] += int(x.Nodes[id].Next - id)
 			}
 		}

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"iter"
 	"slices"
 	"sync/atomic"
 
@@ -23,6 +24,7 @@ const (
 	beginsCapture // of a graph
 	endsCapture
 	anonymous
+	rareTrait // any but frequentTraits
 
 	// These hold for all that is inside the node too.
 	inDataLoader
@@ -39,8 +41,13 @@ var nodeTraits = [...]struct {
 	{event.UserFrame, userFrame}, {event.ModuleFrame, moduleFrame}, {event.BackwardFunction, backwardRoot | inBackward},
 	{event.BlockingCall, blockingCall}, {event.Launch, launchCall},
 	{event.CaptureBegin, beginsCapture}, {event.CaptureEnd, endsCapture}, {event.Anonymous, anonymous},
-	{event.DataFetch, inDataLoader}, {event.ReadsBack, inSync},
+	{event.DataFetch, inDataLoader}, {event.ReadsBack, inSync}, {^frequentTraits, rareTrait},
 }
+
+// frequentTraits are those of a large part of the nodes in some traces.
+const frequentTraits = event.KernelLaunch | event.CopyCall | event.FillCall | event.HIPCall | event.EventCall | event.RecordsEvent | event.QueryCall |
+	event.ATenOp | event.BackwardWrapper | event.BackwardFunction | event.Bookkeeping | event.Allocates | event.BasicView |
+	event.EagerLayer | event.CopyOrFill | event.UserFrame | event.ModuleFrame
 
 // traitCache holds each name's node traits, and above them the kind that they are for.
 type traitCache []atomic.Uint32
@@ -65,9 +72,38 @@ func (c traitCache) add(e event.Event) (t traits) {
 	return t
 }
 
+// Traits returns those of a node's own event.
+func (x *Index) Traits(id NodeID) event.Traits {
+	kind := x.Nodes[id].Kind
+	if x.Nodes[id].traits&legacyAnnotation != 0 {
+		kind = event.Op
+	}
+	return x.Trace.TraitsOfName(kind, int(x.names[id]))
+}
+
 // Is reports whether a node's own event has any of the traits. NoNode has none.
 func (x *Index) Is(id NodeID, traits event.Traits) bool {
-	return id != NoNode && x.Event(id).Is(traits)
+	return id != NoNode && x.Traits(id)&traits != 0
+}
+
+// NodesWith yields the nodes that have any of some traits, ascending. For most
+// traits it need not look at every node.
+func (x *Index) NodesWith(traits event.Traits) iter.Seq[NodeID] {
+	return func(yield func(NodeID) bool) {
+		if traits&frequentTraits == 0 {
+			for _, id := range x.notable {
+				if x.Is(id, traits) && !yield(id) {
+					return
+				}
+			}
+			return
+		}
+		for id := range NodeID(len(x.Nodes)) {
+			if x.Is(id, traits) && !yield(id) {
+				return
+			}
+		}
+	}
 }
 
 // inherit passes a node what its parent's name implies, and chooses its focus:

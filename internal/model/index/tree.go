@@ -68,7 +68,7 @@ func (x *Index) Name(id NodeID) string {
 	if id == NoNode {
 		return ""
 	}
-	return x.Event(id).Name()
+	return x.Trace.Name(int(x.names[id]))
 }
 
 // NameID returns the id of a node's name, as event.Event.NameID does, or list.NoID for NoNode.
@@ -76,7 +76,7 @@ func (x *Index) NameID(id NodeID) int {
 	if id == NoNode {
 		return list.NoID
 	}
-	return x.Event(id).NameID()
+	return int(x.names[id])
 }
 
 // Range returns the nodes of one layer of a thread: first up to, but not
@@ -84,6 +84,19 @@ func (x *Index) NameID(id NodeID) int {
 func (x *Index) Range(thread ThreadID, layer Layer) (first, end NodeID) {
 	r := x.Threads[thread].layers[layer]
 	return r.first, r.end
+}
+
+// NodesIn yields the nodes of one layer of all threads, ascending.
+func (x *Index) NodesIn(layer Layer) iter.Seq[NodeID] {
+	return func(yield func(NodeID) bool) {
+		for thread := range x.Threads {
+			for id, end := x.Range(ThreadID(thread), layer); id < end; id++ {
+				if !yield(id) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // rangeFrom is Range for the nodes that start at time t or later.

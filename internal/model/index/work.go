@@ -28,7 +28,8 @@ type Work struct {
 	Launch         NodeID // the API call that launched it, or NoNode
 	Op             NodeID // the innermost op around that call; NoNode if none, or if Replayed: see Origin
 	Step           StepID // the step that launched it, or NoStep
-	event          int32
+	event, name    int32
+	Kind           event.Kind
 	Class          Class
 	// OnTimeline is false for work without a timestamp and for a stream's waits.
 	// Those count as calls, but keep no device busy.
@@ -45,6 +46,17 @@ type Device struct {
 
 // WorkEvent returns the event that a piece of work stands for.
 func (x *Index) WorkEvent(id WorkID) event.Event { return x.Trace.At(int(x.Work[id].event)) }
+
+// WorkName returns that event's name.
+func (x *Index) WorkName(id WorkID) string { return x.Trace.Name(x.WorkNameID(id)) }
+
+// WorkNameID returns that event's NameID.
+func (x *Index) WorkNameID(id WorkID) int { return int(x.Work[id].name) }
+
+// WorkIs reports whether that event has any of the traits.
+func (x *Index) WorkIs(id WorkID, traits event.Traits) bool {
+	return x.Trace.TraitsOfName(x.Work[id].Kind, x.WorkNameID(id))&traits != 0
+}
 
 // WorkEventIndex returns the position of that event in the trace.
 func (x *Index) WorkEventIndex(id WorkID) int { return int(x.Work[id].event) }
@@ -94,7 +106,8 @@ func (x *Index) buildWork(classes *classifier) {
 			e := x.Trace.At(int(link.Event))
 			w := Work{
 				Interval: interval.Interval{Start: e.RecordedStart(), End: e.End()},
-				Device:   e.Device(), Stream: e.Stream(), Launch: x.nodeOfCall(link.call), Op: NoNode, Step: NoStep, event: link.Event,
+				Device:   e.Device(), Stream: e.Stream(), Launch: x.nodeOfCall(link.call), Op: NoNode, Step: NoStep,
+				event: link.Event, name: int32(e.NameID()), Kind: e.Kind(),
 			}
 			w.Replayed = link.call != noCall && x.calls[link.call].traits&event.GraphLaunch != 0 || e.GraphNode() != 0
 			if !w.Replayed && w.Launch != NoNode {
@@ -156,7 +169,7 @@ type externalID struct {
 
 func (x *Index) opsByExternalID() map[externalID]NodeID {
 	ops := map[externalID]NodeID{}
-	for id := range NodeID(len(x.Nodes)) {
+	for id := range x.NodesIn(Ops) {
 		if x.Nodes[id].Kind == event.Op {
 			op := x.Event(id)
 			ops[externalID{op.Lane().Pid, op.Arg(event.ExternalID).IntOr(0)}] = id

@@ -37,7 +37,7 @@ func FlameOf(x *index.Index) Flame {
 	var stack []string
 	for i := range x.Work {
 		id := index.WorkID(i)
-		stack = append(dataset.AppendStack(stack[:0], x, id), x.WorkEvent(id).Name())
+		stack = append(dataset.AppendStack(stack[:0], x, id), x.WorkName(id))
 		for at, name := range stack {
 			if frames[name] == "" {
 				frames[name] = frameName(name)
