@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"cmp"
 	"iter"
+	"math/bits"
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
@@ -43,38 +44,31 @@ func claimSpans(thread index.ThreadID, spans interval.Set) []hostClaim {
 	return claims
 }
 
-// soughtTraits are those that slicesWith, outermost and within can be asked for.
-var soughtTraits = [...]event.Traits{
-	event.Compiling, event.GarbageCollection, event.AllocatorCall, event.DataFetch, event.InProcessFetch,
-	event.CompiledRegion, event.CompiledGraph, event.GraphEntry, event.OptimizerStep, event.CollectiveOp,
-}
-
-func (p *pass) findSought() map[event.Traits][]index.NodeID {
-	found, all := map[event.Traits][]index.NodeID{}, event.Traits(0)
-	for _, trait := range soughtTraits {
-		found[trait], all = nil, all|trait
-	}
-	for id := range p.NodesWith(all) {
-		for _, trait := range soughtTraits {
-			if outer := found[trait]; p.Is(id, trait) && (outer == nil || p.Nodes[outer[len(outer)-1]].Next <= id) {
-				found[trait] = append(outer, id)
-			}
+// findOutermost returns the outermost nodes that have a trait, ascending.
+func (p *pass) findOutermost(trait event.Traits) (nodes []index.NodeID) {
+	for id := range p.NodesWith(trait) {
+		if nodes == nil || p.Nodes[nodes[len(nodes)-1]].Next <= id {
+			nodes = list.Append(nodes, id)
 		}
-	}
-	return found
-}
-
-// slicesWith returns the outermost nodes that have one sought trait, ascending.
-// They must not be changed.
-func (p *pass) slicesWith(trait event.Traits) []index.NodeID {
-	nodes, isSought := p.sought[trait]
-	if !isSought {
-		panic("diagnosis: a trait is missing from soughtTraits")
 	}
 	return nodes
 }
 
-// outermost returns the highest node with a sought trait, at or above id, or NoNode.
+// slicesWith is findOutermost, for one trait and worked out once. The nodes must not be changed.
+func (p *pass) slicesWith(trait event.Traits) []index.NodeID {
+	known := &p.outermostWith[bits.TrailingZeros64(uint64(trait))]
+	if !known.done {
+		known.nodes, known.done = p.findOutermost(trait), true
+	}
+	return known.nodes
+}
+
+type outermostSlices struct {
+	nodes []index.NodeID
+	done  bool
+}
+
+// outermost returns the highest node with a trait, at or above id, or NoNode.
 func (p *pass) outermost(id index.NodeID, trait event.Traits) index.NodeID {
 	nodes := p.slicesWith(trait)
 	if later, _ := slices.BinarySearch(nodes, id+1); later > 0 && id < p.Nodes[nodes[later-1]].Next {
@@ -138,7 +132,7 @@ func (p *pass) ownTime() freeTime {
 func (p *pass) inOps(chain index.ThreadID) interval.Set {
 	var spans []interval.Interval
 	for _, thread := range p.ThreadsOfChain(chain) {
-		for id, end := p.Range(thread, index.Ops); id < end; id = p.Nodes[id].Next {
+		for _, id := range p.Threads[thread].OuterOps {
 			spans = append(spans, p.Nodes[id].Interval)
 		}
 	}
@@ -179,15 +173,37 @@ func (p *pass) countRemoved(f *fix, span interval.Interval, share float64) {
 	}
 }
 
-// nameOnPath counts a segment of the critical path for the fix that has taken its
-// time, if that fix's sites are named as the path names them.
-func (p *pass) nameOnPath(fixes []*fix, s *depgraph.Segment) {
+// A pathNamer counts the segments of the critical path for a fix that has taken their
+// time, and whose sites are named as the path names them.
+type pathNamer struct {
+	*fix
+	// The path mostly goes on where it was.
+	thread   index.ThreadID
+	ofThread interval.Set
+	near     int
+}
+
+func (p *pass) pathNamers(fixes []*fix) (namers []pathNamer) {
+	for _, f := range fixes {
+		if f.site != nil {
+			namers = append(namers, pathNamer{fix: f, thread: p.MainThread, ofThread: f.taken[p.MainThread]})
+		}
+	}
+	return namers
+}
+
+func (p *pass) nameOnPath(namers []pathNamer, s *depgraph.Segment) {
 	if s.Cause.Side() != depgraph.OnHost {
 		return
 	}
-	for _, f := range fixes {
-		if time := f.taken[p.ChainThread(s.Thread)].LengthWithin(s.Interval); time > 0 {
-			f.sitesOnPath.add(f.site(p, s), time)
+	thread := p.ChainThread(s.Thread)
+	for i := range namers {
+		n := &namers[i]
+		if n.thread != thread {
+			n.thread, n.ofThread = thread, n.taken[thread]
+		}
+		if time := n.ofThread.LengthNear(s.Interval, &n.near); time > 0 {
+			n.sitesOnPath.add(n.site(p, s), time)
 		}
 	}
 }

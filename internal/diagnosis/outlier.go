@@ -107,7 +107,7 @@ func (p *pass) firstLaunches() map[int64]int64 {
 	launches := make(map[int64]int64, len(p.Steps))
 	for i := range p.Work {
 		if w := &p.Work[i]; w.Step != index.NoStep && w.Launch != index.NoNode {
-			start, launch := p.Steps[w.Step].Host.Start, p.Nodes[w.Launch].Start
+			start, launch := p.Steps[w.Step].Host.Start, w.Call.Start
 			if first, found := launches[start]; !found || launch < first {
 				launches[start] = launch
 			}

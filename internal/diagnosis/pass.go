@@ -17,17 +17,17 @@ type pass struct {
 	gpu   event.GPU
 	busy  interval.Set // when some device computed or copied
 
-	pauses      interval.Set                    // of a trace without devices
-	sought      map[event.Traits][]index.NodeID // see slicesWith
-	fusions     []*fusion                       // by WorkID
+	pauses      interval.Set // of a trace without devices
+	fusions     []*fusion    // by WorkID
 	isQuantised bool
 	// tensorCoreSpeedup is over fp32, or 0 if the GPU is unknown.
 	tensorCoreSpeedup float64
 
 	// These remember what was costly to work out.
-	answers     map[index.NodeID]int // see remember
-	isPlainFP32 func(index.WorkID) bool
-	widthOf     func(index.WorkID) event.ProductWidth
+	answers       map[index.NodeID]int // see remember
+	outermostWith *[64]outermostSlices // by the bit of a trait
+	isPlainFP32   func(index.WorkID) bool
+	widthOf       func(index.WorkID) event.ProductWidth
 
 	// The rest depends on the steps.
 	options  Options
@@ -56,7 +56,7 @@ func analyseRoofs(x *index.Index, options Options, steps []int) *roofline.Analys
 func withoutSteps(x *index.Index, options Options) *pass {
 	p := &pass{
 		Index: x, graph: depgraph.Of(x), options: options, busy: make(interval.Set, 0, len(x.Work)),
-		answers:     map[index.NodeID]int{},
+		answers: map[index.NodeID]int{}, outermostWith: new([64]outermostSlices),
 		isPlainFP32: index.ByWorkName(x, namesPlainFP32), widthOf: index.ByWorkName(x, event.ProductWidthOf),
 	}
 	for i := range x.Work {
@@ -68,7 +68,7 @@ func withoutSteps(x *index.Index, options Options) *pass {
 		p.gpu = x.Trace.Meta().GPU(x.Devices[0].ID)
 		p.tensorCoreSpeedup = options.Peaks.TensorCoreSpeedup(p.gpu)
 	}
-	p.pauses, p.fusions, p.sought, p.isQuantised = p.findPauses(), p.findFusions(), p.findSought(), p.servesQuantised()
+	p.pauses, p.fusions, p.isQuantised = p.findPauses(), p.findFusions(), p.servesQuantised()
 	return p
 }
 

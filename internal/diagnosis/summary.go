@@ -162,11 +162,11 @@ func summariseSteps(x *index.Index, steps []int, makePass func() *pass, withFixe
 
 // followPath finds the critical path, and each fix's sites.
 func (s *StepsSummary) followPath(p *pass, fixes []*fix) {
-	named := slices.DeleteFunc(slices.Clone(fixes), func(f *fix) bool { return f.site == nil })
+	namers := p.pathNamers(fixes)
 	var current depgraph.Segment // declared once, so that it is allocated once
 	s.CriticalPath = criticalpath.Follow(p.Index, criticalpath.Options{Steps: p.options.Steps, Visit: func(segment depgraph.Segment) {
 		current = segment
-		p.nameOnPath(named, &current)
+		p.nameOnPath(namers, &current)
 	}}, comm.Summarise(p.Index))
 	s.Sites = map[string]Sites{}
 	for _, f := range fixes {

@@ -51,7 +51,7 @@ func (p *pass) lastKernelLaunch() int64 {
 	last := p.Extent.Start
 	for i := range p.Work {
 		if w := &p.Work[i]; w.Launch != index.NoNode && w.Class != index.Memcpy {
-			last = max(last, p.Nodes[w.Launch].Start)
+			last = max(last, w.Call.Start)
 		}
 	}
 	return last

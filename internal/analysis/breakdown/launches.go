@@ -39,7 +39,7 @@ func measureLaunches(x *index.Index, work []index.WorkID) (l Launches) {
 			l.Unlaunched++
 		case !seen[w.Launch]:
 			seen[w.Launch] = true
-			call := &x.Nodes[w.Launch]
+			call := w.Call
 			delay := max(0, w.Start-call.End)
 			l.add(Launches{Calls: 1, CallTime: call.Length(), Delay: delay, MaxDelay: delay})
 		}
@@ -50,8 +50,8 @@ func measureLaunches(x *index.Index, work []index.WorkID) (l Launches) {
 func (l *Launches) measureQueue(x *index.Index, work []index.WorkID, scope interval.Set) {
 	joins, leaves := make([]int64, 0, len(work)), make([]int64, 0, len(work))
 	for _, id := range work {
-		if w := &x.Work[id]; w.Launch != index.NoNode && x.Nodes[w.Launch].Start < w.Start {
-			joins, leaves = append(joins, x.Nodes[w.Launch].Start), append(leaves, w.Start)
+		if w := &x.Work[id]; w.Launch != index.NoNode && w.Call.Start < w.Start {
+			joins, leaves = append(joins, w.Call.Start), append(leaves, w.Start)
 		}
 	}
 	list.SortRuns(joins, func(a, b *int64) int { return cmp.Compare(*a, *b) })

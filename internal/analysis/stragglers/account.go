@@ -51,7 +51,7 @@ func newAccountant(x *index.Index, places *placeCounter) *accountant {
 		if w := &x.Work[i]; w.OnTimeline && w.Class != index.Communication {
 			launched := int64(math.MinInt64)
 			if w.Launch != index.NoNode {
-				launched = x.Nodes[w.Launch].End
+				launched = w.Call.End
 			}
 			a.pending = append(a.pending, pendingWork{w.Start, launched})
 		}

@@ -23,7 +23,7 @@ type run struct{ first, end int }
 // launcherOf returns the launch of work, or its op where the profiler files the launch under another thread.
 func (l *Layout) launcherOf(id index.WorkID) index.NodeID {
 	w := &l.x.Work[id]
-	if w.Op != index.NoNode && (w.Launch == index.NoNode || l.x.Nodes[w.Op].Thread != l.x.Nodes[w.Launch].Thread) {
+	if w.Misfiled {
 		return w.Op
 	}
 	return w.Launch

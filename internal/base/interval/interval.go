@@ -72,6 +72,19 @@ func (s Set) LengthWithin(bounds Interval) (total int64) {
 	return total
 }
 
+// LengthNear is LengthWithin for bounds that mostly come in order. The search
+// starts at *near, and leaves its result there.
+func (s Set) LengthNear(bounds Interval, near *int) (total int64) {
+	*near = list.SearchNear(len(s), *near, func(n int) bool { return s[n].End > bounds.Start })
+	for _, i := range s[*near:] {
+		if i.Start >= bounds.End {
+			break
+		}
+		total += i.Clip(bounds).Length()
+	}
+	return total
+}
+
 // Gaps returns the parts of bounds that the set does not cover.
 func (s Set) Gaps(bounds Interval) (gaps Set) {
 	s = s.Overlapping(bounds)

@@ -49,7 +49,7 @@ func StepsOf(x *index.Index) *Steps {
 		}
 		// An Ascend trace has its correlation ids only once it is loaded.
 		if e := x.WorkEvent(index.WorkID(id)); x.Trace.Meta().IsAscend || correlationOf(e) == 0 || correlationOf(e) != correlationOf(x.Event(w.Launch)) {
-			s.launchTimes[workKey{e.Lane(), e.Start()}] = x.Nodes[w.Launch].Start
+			s.launchTimes[workKey{e.Lane(), e.Start()}] = w.Call.Start
 		}
 	}
 	return s

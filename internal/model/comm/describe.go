@@ -114,7 +114,7 @@ func (d *describer) deviceWork(id index.WorkID) piece {
 		first: FirstEvent{x.WorkEventIndex(id), w.Step, w.Start, w.Launch}, owner: index.NoNode, op: w.Launch,
 	}
 	if w.Launch != index.NoNode {
-		p.first.Launched = x.Nodes[w.Launch].Start
+		p.first.Launched = w.Call.Start
 	}
 	f := Form{Kernel: e.Name(), InGraph: w.Replayed, ByCopies: e.Kind() == event.Memcpy}
 	annotation := index.NoNode

@@ -131,12 +131,12 @@ func (g *Graph) awaitedCopies() (copies []awaitedCopy) {
 	for i := range x.Work {
 		id := index.WorkID(len(x.Work) - 1 - i)
 		w := &x.Work[id]
-		if w.Class != index.Memcpy || !w.OnTimeline || w.Launch == index.NoNode || w.Start >= x.Nodes[w.Launch].End {
+		if w.Class != index.Memcpy || !w.OnTimeline || w.Launch == index.NoNode || w.Start >= w.Call.End {
 			continue
 		}
 		// Where the memory may be pinned, only a call that outlasts its copy shows that it stayed.
 		memory := x.Copy(id).Host
-		stays := memory == event.Pageable || memory == event.PageableOrPinned && w.End <= x.Nodes[w.Launch].End
+		stays := memory == event.Pageable || memory == event.PageableOrPinned && w.End <= w.Call.End
 		if x.IsBlockingCall(w.Launch) || stays && x.Is(w.Launch, event.CopyCall) {
 			copies = append(copies, awaitedCopy{w.Launch, id})
 		}

@@ -32,7 +32,7 @@ func findHeld(x *index.Index, overheads []overhead) {
 	slices.SortFunc(byTime, func(a, b *overhead) int { return cmp.Compare(a.middle(), b.middle()) })
 	for thread := range index.ThreadID(len(x.Threads)) {
 		at := 0
-		for id, end := x.Range(thread, index.Ops); id < end; id = x.Nodes[id].Next {
+		for _, id := range x.Threads[thread].OuterOps {
 			root := &x.Nodes[id]
 			at = list.SearchNear(len(byTime), at, func(i int) bool { return byTime[i].middle() >= root.Start })
 			for ; at < len(byTime) && byTime[at].middle() < root.End; at++ {

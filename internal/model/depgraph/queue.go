@@ -25,7 +25,7 @@ func (g *Graph) launchQueue() (q launchQueue) {
 	for i := range g.work {
 		if w := &g.work[i]; w.OnTimeline && w.Launch != index.NoNode && !seen[w.Launch] {
 			seen[w.Launch] = true
-			q.made, q.begun = append(q.made, g.nodes[w.Launch].Start), append(q.begun, w.Start)
+			q.made, q.begun = append(q.made, w.Call.Start), append(q.begun, w.Start)
 		}
 	}
 	list.SortRuns(q.made, func(a, b *int64) int { return cmp.Compare(*a, *b) })

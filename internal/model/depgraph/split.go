@@ -159,12 +159,8 @@ func (s *Split) idleBefore(next index.WorkID, gap interval.Interval, yield func(
 	if w.Launch == index.NoNode {
 		return g.delay(next, NoLaunch, gap, yield)
 	}
-	thread := g.nodes[w.Launch].Thread
-	if w.Op != index.NoNode {
-		thread = g.nodes[w.Op].Thread // some profilers file a launch under another id
-	}
-	launched := min(max(g.nodes[w.Launch].Start, gap.Start), gap.End)
-	return s.hostTime(thread, interval.Interval{Start: gap.Start, End: launched}, yield) &&
+	launched := min(max(w.Call.Start, gap.Start), gap.End)
+	return s.hostTime(w.Thread, interval.Interval{Start: gap.Start, End: launched}, yield) &&
 		g.delay(next, delayCauses[g.deps[next].delay], interval.Interval{Start: launched, End: gap.End}, yield)
 }
 

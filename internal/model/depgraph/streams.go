@@ -31,9 +31,8 @@ type streams struct {
 	queues map[streamKey][]index.WorkID
 	byEnd  []index.WorkID
 	// These are by WorkID.
-	launchTimes []int64        // see launchTime
-	since       []int64        // a host time by which it was launched
-	next        []index.WorkID // on its stream
+	since []int64        // a host time by which it was launched
+	next  []index.WorkID // on its stream
 	// hulls[n][i] covers the tenures of the ith stretch of fanOut^(n+1) in byEnd.
 	hulls [][]tenure
 }
@@ -42,14 +41,6 @@ type streams struct {
 func (s *streams) addDevices(devices []index.Device) {
 	s.queues, s.byEnd = map[streamKey][]index.WorkID{}, make([]index.WorkID, 0, len(s.work))
 	s.since, s.next = make([]int64, len(s.work)), make([]index.WorkID, len(s.work))
-	s.launchTimes = make([]int64, len(s.work))
-	for i := range s.work {
-		if w := &s.work[i]; w.Launch != index.NoNode {
-			s.launchTimes[i] = s.nodes[w.Launch].Start
-		} else {
-			s.launchTimes[i] = w.Start
-		}
-	}
 	for _, device := range devices {
 		s.addQueues(device)
 		s.byEnd = append(s.byEnd, device.Work...)
@@ -91,7 +82,7 @@ func (s *streams) sortedStreams() []streamKey {
 }
 
 // launchTime returns when work was launched; if that is unknown, its start.
-func (s *streams) launchTime(id index.WorkID) int64 { return s.launchTimes[id] }
+func (s *streams) launchTime(id index.WorkID) int64 { return s.work[id].Call.Start }
 
 // around returns the last work given to a stream before host time t, and the next.
 func (s *streams) around(stream streamKey, t int64) (before, after index.WorkID) {

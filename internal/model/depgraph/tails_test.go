@@ -17,9 +17,9 @@ func TestTailsAreTheLastWorkLaunchedToEachStream(t *testing.T) {
 		var device index.Device
 		for id := range index.WorkID(count) {
 			launched := 10 * int64(id)
-			s.nodes = append(s.nodes, index.Node{Interval: interval.Interval{Start: launched, End: launched + 1}})
 			s.work = append(s.work, index.Work{
 				Interval: interval.Interval{Start: launched + 500, End: launched + 500 + random.Int64N(3000)},
+				Call:     interval.Interval{Start: launched, End: launched + 1},
 				Stream:   random.Int64N(streamCount), Launch: index.NodeID(id),
 			})
 			device.Work = append(device.Work, id)

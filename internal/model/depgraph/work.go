@@ -144,7 +144,7 @@ func (g *Graph) explainStart(id index.WorkID, cause delay, last Dependency) (del
 		usual = longestHandover
 	}
 	if w.Launch != index.NoNode {
-		launch := &g.nodes[w.Launch]
+		launch := w.Call
 		behindEarlierCallback := callback.Start < launch.Start && callback.End > launch.End
 		if !behindEarlierCallback && g.launchCameLast(w, last.Work) {
 			cause, last, ready, usual = launchLatency, noDependency, launch.End, usualLaunchLatency
@@ -189,7 +189,7 @@ func (g *Graph) crowdedOutBy(id index.WorkID, late int64) index.WorkID {
 
 // launchCameLast reports whether the work before w was done before w was launched.
 func (g *Graph) launchCameLast(w *index.Work, before index.WorkID) bool {
-	call, free := &g.nodes[w.Launch], g.endOf(before)
+	call, free := w.Call, g.endOf(before)
 	switch {
 	case before != index.NoWork && (g.work[before].Launch == w.Launch || free >= w.Start):
 		return false

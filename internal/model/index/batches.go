@@ -98,11 +98,11 @@ func (x *Index) findPadding() {
 			continue
 		}
 		s := &x.Steps[w.Step]
-		if s.Batch.Requests == 0 || s.Node == NoNode || !x.Nodes[s.Node].Contains(x.Nodes[w.Launch].Start) {
+		if s.Batch.Requests == 0 || s.Node == NoNode || !x.Nodes[s.Node].Contains(w.Call.Start) {
 			continue
 		}
 		seen[w.Step] = true
-		size := x.paddedRows(*s, x.Nodes[w.Launch].End)
+		size := x.paddedRows(*s, w.Call.End)
 		if captured := x.attributions[id].Captured; size == 0 && captured != nil && captured.Match.Verified {
 			size = captured.BatchSize
 		}

@@ -159,7 +159,7 @@ func (x *Index) restoreSteps(trims []Trim) {
 		if w.Launch == NoNode {
 			continue
 		}
-		pid, launched := x.Event(w.Launch).Lane().Pid.Number, x.Nodes[w.Launch].Start
+		pid, launched := x.Event(w.Launch).Lane().Pid.Number, w.Call.Start
 		b := max(0, sort.Search(len(blocks), func(b int) bool { return blocks[b][0] > pid })-1)
 		if at := stepAt(ranks[blocks[b]], launched); at != NoStep {
 			w.Step = ids[keysOf[b][at]]

@@ -51,11 +51,13 @@ func (x *Index) buildTrees() {
 	})
 	notable := make([][]NodeID, len(x.Threads)*int(layerCount))
 	t.Each(len(notable), func(tree int) {
-		layer := Layer(tree % int(layerCount))
-		first, end := x.Range(ThreadID(tree/int(layerCount)), layer)
+		thread, layer := ThreadID(tree/int(layerCount)), Layer(tree%int(layerCount))
+		first, end := x.Range(thread, layer)
 		list.SortRuns(x.Nodes[first:end], outerFirst)
-		notable[tree] = x.nest(first, end)
+		var roots []NodeID
+		roots, notable[tree] = x.nest(first, end)
 		if layer == Ops {
+			x.Threads[thread].OuterOps = roots
 			clearHostReads(x.Nodes[first:end], first)
 		}
 	})
@@ -109,8 +111,8 @@ func outerFirst(a, b *Node) int {
 	return cmp.Or(cmp.Compare(b.End, a.End), cmp.Compare(a.event, b.event))
 }
 
-// nest links the sorted nodes of one layer of one thread, and returns those with a rare trait.
-func (x *Index) nest(first, end NodeID) (notable []NodeID) {
+// nest links the sorted nodes of one layer of one thread. It returns the roots, and the nodes with a rare trait.
+func (x *Index) nest(first, end NodeID) (roots, notable []NodeID) {
 	open := NoNode
 	for id := first; id < end; id++ {
 		n := &x.Nodes[id]
@@ -125,6 +127,8 @@ func (x *Index) nest(first, end NodeID) (notable []NodeID) {
 		n.Parent = open
 		if open != NoNode {
 			n.End = min(n.End, x.Nodes[open].End)
+		} else {
+			roots = list.Append(roots, id)
 		}
 		x.inherit(id)
 		open = id
@@ -132,7 +136,7 @@ func (x *Index) nest(first, end NodeID) (notable []NodeID) {
 	for ; open != NoNode; open = x.Nodes[open].Parent {
 		x.Nodes[open].Next = end
 	}
-	return notable
+	return roots, notable
 }
 
 // holds reports whether n, which starts no earlier, is inside parent. Rounding

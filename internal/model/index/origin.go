@@ -51,8 +51,9 @@ func (x *Index) CallOf(id WorkID) OpCall {
 // which no capture explains.
 func (x *Index) Anchor(id WorkID) (*Index, NodeID) {
 	from := x.Origin(id)
-	switch {
-	case x.Work[id].Replayed && from.In == x:
+	switch w := &x.Work[id]; {
+	case !w.Replayed && !w.Misfiled:
+	case w.Replayed && from.In == x:
 		return x, NoNode
 	case from.Op != NoNode && from.In.Nodes[from.Op].Thread != from.In.Nodes[from.Launch].Thread:
 		return from.In, from.Op

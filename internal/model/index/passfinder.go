@@ -112,7 +112,7 @@ func (x *Index) engineTimes() map[event.ID]interval.Set {
 	for _, engine := range x.backwardThreads {
 		pid := x.Threads[engine].Lane.Pid
 		spans := times[pid]
-		for id, end := x.Range(engine, Ops); id < end; id = x.Nodes[id].Next {
+		for _, id := range x.Threads[engine].OuterOps {
 			spans = list.Append(spans, x.Nodes[id].Interval)
 		}
 		times[pid] = spans

@@ -142,7 +142,7 @@ func (x *Index) activeTime(steps []Step) interval.Set {
 			continue
 		}
 		if w.Launch != NoNode {
-			w.Start = min(w.Start, x.Nodes[w.Launch].Start)
+			w.Start = min(w.Start, w.Call.Start)
 		}
 		spans = append(spans, w.Interval)
 	}

@@ -150,7 +150,7 @@ func (x *Index) assignWork() {
 		case x.StepSource == WholeTrace:
 			w.Step = 0
 		case w.Launch != NoNode:
-			w.Step = x.StepNear(x.Nodes[w.Launch].Start, &near)
+			w.Step = x.StepNear(w.Call.Start, &near)
 		}
 	}
 }
@@ -163,7 +163,7 @@ func (x *Index) markPartialSteps() {
 	}
 	sizes, near := make([]int, len(x.Steps)), 0
 	for thread := range x.Threads {
-		for id, end := x.Range(ThreadID(thread), Ops); id < end; id = x.Nodes[id].Next {
+		for _, id := range x.Threads[thread].OuterOps {
 			if step := x.StepNear(x.Nodes[id].Start, &near); step != NoStep {
 				sizes[step] += int(x.Nodes[id].Next - id)
 			}

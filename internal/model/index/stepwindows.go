@@ -68,7 +68,7 @@ func (x *Index) earlierWorkEnd(step StepID, first WorkID, next []WorkID, foreign
 	firstLaunch := int64(math.MaxInt64)
 	for id := first; id != NoWork; id = next[id] {
 		w := &x.Work[id]
-		own, firstLaunch = list.Append(own, w), min(firstLaunch, x.Nodes[w.Launch].Start)
+		own, firstLaunch = list.Append(own, w), min(firstLaunch, w.Call.Start)
 	}
 	lead := leadingWork(own)
 	end := min(lead.Start, foreign.endBefore(lead.Start, step))
@@ -88,9 +88,9 @@ func (x *Index) earlierWorkEnd(step StepID, first WorkID, next []WorkID, foreign
 // wasQueued reports whether work started long after its launch. A blocking copy
 // waits for the queue inside its call.
 func (x *Index) wasQueued(w *Work) bool {
-	launched := x.Nodes[w.Launch].End
+	launched := w.Call.End
 	if x.IsBlockingCall(w.Launch) {
-		launched = x.Nodes[w.Launch].Start
+		launched = w.Call.Start
 	}
 	return w.Start-launched > promptStart
 }
@@ -135,7 +135,7 @@ func (f *foreignWork) endBefore(t int64, step StepID) int64 {
 	x := f.x
 	for upTo := sort.Search(len(x.Work), func(i int) bool { return x.Work[i].Start >= t }); f.seen < upTo; f.seen++ {
 		w := &x.Work[f.seen]
-		if w.Step == NoStep && w.OnTimeline && (w.Launch == NoNode || x.Nodes[w.Launch].Start < x.Steps[step].Host.Start) {
+		if w.Step == NoStep && w.OnTimeline && (w.Launch == NoNode || w.Call.Start < x.Steps[step].Host.Start) {
 			f.end = max(f.end, w.End)
 		}
 	}

@@ -21,7 +21,7 @@ func (x *Index) chooseThreads(markers []NodeID) {
 	x.MainThread = NoThread
 	for i := range x.Threads {
 		thread, backwardOps := ThreadID(i), 0
-		for id, end := x.Range(thread, Ops); id < end; id = x.Nodes[id].Next {
+		for _, id := range x.Threads[thread].OuterOps {
 			if size := int(x.Nodes[id].Next - id); x.InBackward(id) {
 				backwardOps += size
 			} else {

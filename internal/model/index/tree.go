@@ -54,7 +54,9 @@ type Thread struct {
 	Lane event.Lane
 	// IsBackward is set for a thread of the autograd engine other than the main one.
 	IsBackward bool
-	layers     [layerCount]struct{ first, end NodeID }
+	// OuterOps are the roots of its Ops. Going from one to its Next would wait for memory at every step.
+	OuterOps []NodeID
+	layers   [layerCount]struct{ first, end NodeID }
 }
 
 // Event returns the event that a node stands for.

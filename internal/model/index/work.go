@@ -24,10 +24,14 @@ const NoWork WorkID = -1
 // recorded, whatever annotate has done since.
 type Work struct {
 	interval.Interval
+	// Call is the time of Launch, or without one the instant Start. It is kept here
+	// because most passes over the work want it, and launches lie far apart in memory.
+	Call           interval.Interval
 	Device, Stream int64
-	Launch         NodeID // the API call that launched it, or NoNode
-	Op             NodeID // the innermost op around that call; NoNode if none, or if Replayed: see Origin
-	Step           StepID // the step that launched it, or NoStep
+	Launch         NodeID   // the API call that launched it, or NoNode
+	Op             NodeID   // the innermost op around that call; NoNode if none, or if Replayed: see Origin
+	Thread         ThreadID // of Op, or else of Launch, or NoThread
+	Step           StepID   // the step that launched it, or NoStep
 	event, name    int32
 	Kind           event.Kind
 	Class          Class
@@ -35,6 +39,7 @@ type Work struct {
 	// Those count as calls, but keep no device busy.
 	OnTimeline bool
 	Replayed   bool // by a CUDA graph, whose launch is Launch
+	Misfiled   bool // the profiler gave Launch another thread than Op
 }
 
 // A Device is a GPU or other accelerator.
@@ -110,8 +115,15 @@ func (x *Index) buildWork(classes *classifier) {
 				event: link.Event, name: int32(e.NameID()), Kind: e.Kind(),
 			}
 			w.Replayed = link.call != noCall && x.calls[link.call].traits&event.GraphLaunch != 0 || e.GraphNode() != 0
-			if !w.Replayed && w.Launch != NoNode {
-				w.Op = ops.of(w.Launch)
+			w.Call, w.Thread = interval.Interval{Start: w.Start, End: w.Start}, NoThread
+			if w.Launch != NoNode {
+				w.Call, w.Thread = x.Nodes[w.Launch].Interval, x.Nodes[w.Launch].Thread
+				if !w.Replayed {
+					w.Op = ops.of(w.Launch)
+				}
+			}
+			if w.Op != NoNode && x.Nodes[w.Op].Thread != w.Thread {
+				w.Thread, w.Misfiled = x.Nodes[w.Op].Thread, true
 			}
 			w.Class = classes.of(e, Origin{x, w.Launch, w.Op}, nil)
 			w.OnTimeline = w.Class != StreamSync

@@ -133,14 +133,14 @@ func (f *finder) findUnits() {
 	x := f.x
 	for id := range x.Work {
 		if w := &x.Work[id]; w.OnTimeline && w.Class.IsCompute() && w.Launch != index.NoNode {
-			f.units = append(f.units, unit{w.Interval, x.Nodes[w.Launch].Start, index.WorkID(id), w.Op})
+			f.units = append(f.units, unit{w.Interval, w.Call.Start, index.WorkID(id), w.Op})
 		}
 	}
 	for thread := range index.ThreadID(len(x.Threads)) {
 		if len(x.Devices) > 0 || thread != x.MainThread && !x.Threads[thread].IsBackward {
 			continue
 		}
-		for id, end := x.Range(thread, index.Ops); id < end; id = x.Nodes[id].Next {
+		for _, id := range x.Threads[thread].OuterOps {
 			if n := &x.Nodes[id]; !x.Is(id, event.CollectiveOp) {
 				f.units = append(f.units, unit{n.Interval, n.Start, index.NoWork, id})
 			}

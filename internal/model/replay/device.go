@@ -40,7 +40,7 @@ func (b *builder) addWork() (launches []int32) {
 			continue
 		}
 		if markOfCall[w.Launch] == 0 {
-			markOfCall[w.Launch] = 1 + b.markAt(b.launchingThread(w), at, b.launchedAt(w))
+			markOfCall[w.Launch] = 1 + b.markAt(w.Thread, at, b.launchedAt(w))
 		}
 		launches[id] = markOfCall[w.Launch] - 1
 	}
@@ -67,21 +67,13 @@ func (b *builder) runOfWork(w *index.Work) int32 {
 	return int32(at)
 }
 
-func (b *builder) launchingThread(w *index.Work) index.ThreadID {
-	if w.Op != index.NoNode {
-		return b.x.Nodes[w.Op].Thread // some profilers file a launch under another id
-	}
-	return b.x.Nodes[w.Launch].Thread
-}
-
 // launchedAt returns when work was handed to the device. A copy's call may stay
 // until the copy is done, so for that it is the start of the call.
 func (b *builder) launchedAt(w *index.Work) int64 {
-	call := &b.x.Nodes[w.Launch]
 	if w.Class == index.Memcpy || b.x.IsBlockingCall(w.Launch) {
-		return call.Start
+		return w.Call.Start
 	}
-	return min(max(w.Start, call.Start), call.End)
+	return min(max(w.Start, w.Call.Start), w.Call.End)
 }
 
 func keyOf(w *index.Work) ChainKey { return ChainKey{Device: w.Device, Stream: w.Stream} }
@@ -226,11 +218,11 @@ func (b *builder) afterStaging(launch pointID, w *index.Work) pointID {
 	if w.Class != index.Memcpy {
 		return launch
 	}
-	span := interval.Interval{Start: b.points[launch].time, End: min(w.Start, b.x.Nodes[w.Launch].End)}
+	span := interval.Interval{Start: b.points[launch].time, End: min(w.Start, w.Call.End)}
 	if span.Length() <= 2*launchLatency {
 		return launch
 	}
-	id, thread := b.addPoint(span.End, edge{from: launch}), b.chainThread(b.launchingThread(w))
+	id, thread := b.addPoint(span.End, edge{from: launch}), b.chainThread(w.Thread)
 	b.sidePoints[thread] = append(b.sidePoints[thread], hostPoint{span.Start, id, ownTime})
 	return id
 }

@@ -254,7 +254,7 @@ func (t *Timeline) placeWork() {
 func (t *Timeline) shiftOutside(w *index.Work) int64 {
 	thread, at := t.g.x.MainThread, w.Start
 	if w.Launch != index.NoNode {
-		thread, at = t.g.x.Nodes[w.Launch].Thread, t.g.x.Nodes[w.Launch].Start
+		thread, at = t.g.x.Nodes[w.Launch].Thread, w.Call.Start
 	}
 	return t.HostTime(thread, at) - at
 }

@@ -110,7 +110,7 @@ func (d *Division) OfWork(id index.WorkID) int {
 	if w.Launch == index.NoNode {
 		return None
 	}
-	unit := d.turns.at(x.Nodes[w.Launch].Start)
+	unit := d.turns.at(w.Call.Start)
 	if unit == None || d.Units[unit].Kind != DDP || w.Class != index.Communication {
 		return unit
 	}
