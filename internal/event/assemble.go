@@ -62,7 +62,7 @@ type stretch struct {
 func newAssembler(t *Trace, cores int) *assembler {
 	const mostPagesAtOnce = 16
 	a := &assembler{trace: t}
-	if cores > 1 {
+	if cores > 2 { // two are kept busy by the importer
 		a.turns = make(chan struct{}, min(cores/2, mostPagesAtOnce))
 	}
 	return a

@@ -3,6 +3,7 @@ package source
 import (
 	"io/fs"
 	"os"
+	"reflect"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -34,21 +35,56 @@ func (s *Stream) Mapper() *Mapper {
 	return &Mapper{file, info, s.bomSize}
 }
 
+// A View is one goroutine's use of a Mapper. It keeps a mapping for many stretches, since
+// making or removing one holds up the whole process.
+type View struct {
+	mapper *Mapper
+	mapped []byte
+	offset int64 // of mapped in the file
+}
+
+const viewSize = 32 << 20
+
+// View returns a new one, which the caller closes. That of a nil Mapper shows nothing.
+func (m *Mapper) View() *View { return &View{mapper: m} }
+
 // With calls use with size bytes of the text from offset on, which it may change but
 // not keep. It reports whether use saw the file as it was. If another process changes
 // the file, use may see anything or be stopped anywhere, so its work must then be dropped.
-func (m *Mapper) With(offset, size int64, use func(text []byte)) (isSound bool) {
-	offset += m.start
-	before := offset % int64(os.Getpagesize())
-	if !m.isUnchanged() {
+func (v *View) With(offset, size int64, use func(text []byte)) (isSound bool) {
+	m := v.mapper
+	if m == nil || !m.isUnchanged() || v.cover(m.start+offset, size) != nil {
 		return false
 	}
-	mapped, err := syscall.Mmap(int(m.file.Fd()), offset-before, int(before+size), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE)
-	if err != nil {
-		return false
+	defer v.dropPages()
+	text := v.mapped[m.start+offset-v.offset:][:size:size]
+	return survivesFaults(func() { use(text) }, m.isUnchanged) && m.isUnchanged()
+}
+
+func (v *View) cover(offset, size int64) (err error) {
+	if v.offset <= offset && offset+size <= v.offset+int64(len(v.mapped)) {
+		return nil
 	}
-	defer func() { _ = syscall.Munmap(mapped) }()
-	return survivesFaults(func() { use(mapped[before:]) }, m.isUnchanged) && m.isUnchanged()
+	v.Close()
+	v.offset = offset - offset%int64(os.Getpagesize())
+	v.mapped, err = syscall.Mmap(int(v.mapper.file.Fd()), v.offset, int(offset-v.offset+max(size, viewSize)),
+		syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_NORESERVE)
+	return err
+}
+
+// dropPages undoes what was written, and keeps the file from counting as the process's memory.
+// The call is raw because it is brief, but long enough for Go to hand the core to another thread.
+func (v *View) dropPages() {
+	_, _, errno := syscall.RawSyscall(syscall.SYS_MADVISE, reflect.ValueOf(v.mapped).Pointer(), uintptr(len(v.mapped)), syscall.MADV_DONTNEED)
+	if errno != 0 {
+		v.Close()
+	}
+}
+
+// Close removes the mapping.
+func (v *View) Close() {
+	_ = syscall.Munmap(v.mapped)
+	v.mapped = nil
 }
 
 func (m *Mapper) isUnchanged() bool {

@@ -23,12 +23,15 @@ func TestAMappedFileThatShrinksStopsOnlyItsUser(t *testing.T) {
 		t.Log("files are not mapped on this file system")
 		return
 	}
+	v := m.View()
+	defer v.Close()
+	v.With(4000, 9000, func(seen []byte) { clear(seen) }) // which the next use must not see
 	isEqual := false
-	if !m.With(5000, 90_000, func(seen []byte) { isEqual = bytes.Equal(seen, text[5000:95_000]) }) || !isEqual {
+	if !v.With(5000, 90_000, func(seen []byte) { isEqual = bytes.Equal(seen, text[5000:95_000]) }) || !isEqual {
 		t.Fatal("the text differs")
 	}
 	commas := -1
-	isSound := m.With(5000, 90_000, func(seen []byte) {
+	isSound := v.With(5000, 90_000, func(seen []byte) {
 		if err := os.Truncate(path, 100); err != nil {
 			t.Fatal(err)
 		}

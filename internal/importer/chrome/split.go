@@ -46,24 +46,35 @@ func (r *reader) readSplit(ctx context.Context, file plainFile) error {
 	defer group.Wait()
 	defer stop()
 
-	todo := make(chan *piece, piecesPerWorker*workers) // so that one slow piece does not leave the others idle
+	todo := make(chan *piece, piecesPerWorker*(workers-1)+1) // so that one slow piece does not leave the others idle
 	defer close(todo)
-	work := func(s *scanner, p *piece) {
-		p.panicked.Catch(func() { s.scanPiece(working, file, p) })
+	work := func(s *scanner, view *source.View, p *piece) {
+		p.panicked.Catch(func() { s.scanPiece(working, file, view, p) })
 		p.done <- struct{}{}
 	}
-	start, pieces := func(p *piece) { work(r.scanner, p) }, 1
-	if workers > 1 {
-		start, pieces = func(p *piece) { todo <- p }, cap(todo)
-		for range workers {
-			group.Go(func() {
-				s := r.newScanner()
-				defer s.release()
-				for p := range todo {
-					work(s, p)
-				}
-			})
+	for range workers - 1 {
+		group.Go(func() {
+			s, view := r.newScanner(), file.mapper.View()
+			defer s.release()
+			defer view.Close()
+			for p := range todo {
+				work(s, view, p)
+			}
+		})
+	}
+	// This goroutine is a worker too. It would otherwise have to be woken for each piece.
+	view := file.mapper.View()
+	defer view.Close()
+	await := func(p *piece) {
+		for len(p.done) == 0 && len(todo) > 0 {
+			select {
+			case other := <-todo:
+				work(r.scanner, view, other)
+			default:
+			}
 		}
+		<-p.done
+		p.panicked.Resume()
 	}
 
 	var queue []*piece
@@ -74,17 +85,16 @@ func (r *reader) readSplit(ctx context.Context, file plainFile) error {
 			p.from, p.to = next, next+r.pieceSize
 			next = p.to
 			queue = append(queue, p)
-			start(p)
+			todo <- p
 		}
 	}
-	for range pieces {
+	for range cap(todo) {
 		assign(&piece{done: make(chan struct{}, 1)})
 	}
 	for len(queue) > 0 && r.state == arrayOpen {
 		p := queue[0]
 		queue = queue[1:]
-		<-p.done
-		p.panicked.Resume()
+		await(p)
 		if at < p.to {
 			if p.start != at {
 				r.scanner.seek(ctx, file, at)
@@ -109,7 +119,7 @@ func (s *scanner) seek(ctx context.Context, file plainFile, offset int64) {
 	s.reset(ctx, io.NewSectionReader(file, offset, file.size-offset), offset)
 }
 
-func (s *scanner) scanPiece(ctx context.Context, file plainFile, p *piece) {
+func (s *scanner) scanPiece(ctx context.Context, file plainFile, view *source.View, p *piece) {
 	if ctx.Err() != nil {
 		p.start = -1
 		return
@@ -128,7 +138,7 @@ func (s *scanner) scanPiece(ctx context.Context, file plainFile, p *piece) {
 	}
 	const overhang = 32 << 10 // of the last event, as a rule
 	if size := min(p.to+overhang, file.size) - from; file.mapper != nil && size > windowPadding {
-		isSound := file.mapper.With(from, size, func(text []byte) {
+		isSound := view.With(from, size, func(text []byte) {
 			defer func() { s.buf = nil }()
 			text = text[:len(text)-windowPadding]
 			s.seek(ctx, file, from+int64(len(text)))
