@@ -3,6 +3,8 @@
 package chrome
 
 import (
+	"math/rand/v2"
+
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
@@ -39,6 +41,7 @@ const (
 	launchFlow   = event.LaunchFlow
 	maxMicros    = int64(event.MaxTime / 1000)
 	maxDuration  = int64(event.MaxDuration)
+	maxHashed    = 2 << 10 // bytes of a text
 )
 
 // followMany is the vector twin of follow, readHole, finish and readPredicted,
@@ -46,6 +49,9 @@ const (
 // each regular event whose lane and separator are as guessed. It returns the edge
 // before a value that it cannot read, the last edge of an event that it cannot
 // finish, or nil if no edge matches.
+//
+// It guesses a text by a hash of its bytes, which is right far more often than the names
+// before it, but takes too long without vectors. It leaves that hash in p.context.
 //
 //go:noescape
 func followMany(p *predictor, r *run, from *edge) (last *edge)
@@ -86,24 +92,35 @@ func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
 	return r.at
 }
 
-// numberTables has what followMany looks up, by the count of digits or by the byte.
+// vectorTables has what followMany looks up.
 //
 //nolint:unused // the assembly uses it
-type numberTables struct {
+type vectorTables struct {
 	// A window of 16 from the count on moves so many digits to the end of a vector.
 	alignment [32]byte
 	least     [17]uint64 // below which a number has a leading zero
 	continues [256]bool
+	afterKey  [16]byte // by its lower half, a byte that may follow a key
+	// A window of 64 that starts so many bytes before the middle masks all but so many.
+	prefixes [128]byte
+	factors  [32]uint16 // of a hash
 }
 
 //nolint:unused // the assembly uses it
-var numbers = func() (t numberTables) {
+var tables = func() (t vectorTables) {
 	for i := range t.alignment {
 		t.alignment[i] = byte(i - 16)
 	}
 	for digits, least := 2, uint64(10); digits < len(t.least); digits, least = digits+1, least*10 {
 		t.least[digits] = least
 	}
-	t.continues = continuesNumber
+	for i := range len(t.prefixes) / 2 {
+		t.prefixes[i] = 0xff
+	}
+	random := rand.NewPCG(1, 1)
+	for i := range t.factors {
+		t.factors[i] = uint16(random.Uint64() | 1)
+	}
+	t.continues, t.afterKey[' '%16], t.afterKey[':'%16] = continuesNumber, ' ', ':'
 	return t
 }()

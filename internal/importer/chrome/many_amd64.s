@@ -4,18 +4,17 @@
 #include "textflag.h"
 
 // No load starts past the end of the text, since nothing matches the zeros of
-// windowPadding, and none reaches further than that padding.
+// windowPadding and the search for a key stops there. None reaches further than that padding.
 
 #define P       DI  // the predictor
 #define RUN     R8
 #define AT      SI  // the next byte
 #define EDGE    R9
 #define CELLS   R10 // the next cell
-#define CONTEXT R11
-#define NAMES   R12 // recentNames
-#define NUMBERS R13
+#define TEXTS   R11 // the names or the values
+#define REACH   R12 // how many bytes have been hashed
+#define TABLES  R13
 #define SIGN    R14 // of an integer; elsewhere it is scratch
-#define ID      BP  // of the text guessed
 
 #define COLUMN(role) (predictor_columns+8*role)(P)
 
@@ -31,7 +30,7 @@
 
 // CONVERT puts in AX the value of the first CX digits of Y0, at most 16. It changes BX.
 #define CONVERT \
-	VPSHUFB    numberTables_alignment(NUMBERS)(CX*1), X0, X0 \
+	VPSHUFB    vectorTables_alignment(TABLES)(CX*1), X0, X0 \
 	VPMADDUBSW X10, X0, X0        \
 	VPMADDWD   X11, X0, X0        \
 	VPACKUSDW  X0, X0, X0         \
@@ -45,46 +44,30 @@
 // IF_CONTINUES jumps if the byte so far ahead would make a number longer. It changes BX.
 #define IF_CONTINUES(distance, label) \
 	MOVBLZX (AT)(distance*1), BX                    \
-	CMPB    numberTables_continues(NUMBERS)(BX*1), $0 \
+	CMPB    vectorTables_continues(TABLES)(BX*1), $0 \
 	JNE     label
 
-// GUESS compares the text with the one last met in a context. If they are equal,
-// it moves past it with its cell in AX and its textID in ID.
-#define GUESS(set, context, more, equal) \
-	IMUL3L    $(const_spread-(1<<32)), context, AX \
-	SHRL      $(32-const_guessBits), AX        \
-	XORL      edge_salt(EDGE), AX              \
-	MOVL      (set+texts_guesses)(P)(AX*4), ID \
-	MOVL      ID, DX                          \
-	TESTL     DX, DX                           \
-	JZ        leave                            \
-	ADDQ      (set+texts_arena)(P), DX         \
-	MOVL      const_textSizeAt(DX), SIGN       \
-	XORL      CX, CX                           \
-more:                                              \
-	VMOVDQU   (AT)(CX*1), Y0                 \
-	VMOVDQU   32(AT)(CX*1), Y1               \
-	VPCMPEQB  const_textBytesAt(DX)(CX*1), Y0, Y0      \
-	VPCMPEQB  (const_textBytesAt+32)(DX)(CX*1), Y1, Y1 \
-	VPMOVMSKB Y0, AX                           \
-	VPMOVMSKB Y1, BX                           \
-	SHLQ      $32, BX                          \
-	LEAQ      1(AX)(BX*1), AX                  \
-	TZCNTQ    AX, BX                           \
-	ADDQ      CX, BX                           \
-	CMPQ      BX, SIGN                         \
-	JCC       equal                            \
-	ADDQ      $64, CX                          \
-	TESTQ     AX, AX                           \
-	JZ        more                             \
-	JMP       leave                            \
-equal:                                             \
-	IF_CONTINUES(SIGN, leave)                  \
-	ADDQ      SIGN, AT                       \
-	MOVQ      (DX), AX
+// KEY_ENDS puts in mask a bit for each of 32 bytes, in y, that ends a key: a colon
+// or a space behind a quote that is not escaped.
+#define KEY_ENDS(offset, y, mask) \
+	VMOVDQU   offset(AT)(CX*1), y          \
+	VPCMPEQB  (offset-1)(AT)(CX*1), Y13, Y3 \
+	VPCMPEQB  (offset-2)(AT)(CX*1), Y14, Y4 \
+	VPSHUFB   y, Y7, Y5                    \
+	VPCMPEQB  y, Y5, Y5                    \
+	VPANDN    Y3, Y4, Y3                   \
+	VPAND     Y3, Y5, Y3                   \
+	VPMOVMSKB Y3, mask
+
+// MIX adds Y0 and Y1 to the hash in Y2.
+#define MIX \
+	VPXOR    Y2, Y0, Y0                                \
+	VPMADDWD vectorTables_factors(TABLES), Y0, Y0      \
+	VPMADDWD (vectorTables_factors+32)(TABLES), Y1, Y1 \
+	VPADDD   Y0, Y1, Y2
 
 // func followMany(p *predictor, r *run, from *edge) (last *edge)
-TEXT ·followMany(SB), NOSPLIT, $8-32
+TEXT ·followMany(SB), NOSPLIT, $0-32
 	MOVQ p+0(FP), P
 	MOVQ r+8(FP), RUN
 	MOVQ from+16(FP), EDGE
@@ -93,14 +76,15 @@ TEXT ·followMany(SB), NOSPLIT, $8-32
 	MOVQ predictor_cells(P), CELLS
 	MOVQ (predictor_cells+8)(P), AX
 	LEAQ (CELLS)(AX*8), CELLS
-	MOVL predictor_context(P), CONTEXT
-	MOVL predictor_recentNames(P), NAMES
-	LEAQ ·numbers(SB), NUMBERS
+	LEAQ ·tables(SB), TABLES
 	FILL(0x30303030, X8, Y8)   // '0'
 	FILL(0x76767676, X9, Y9)   // takes any byte above 9 to 128 or more
 	FILL(0x010a010a, X10, X10) // 10 and 1
 	FILL(0x00010064, X11, X11) // 100 and 1
 	FILL(0x00012710, X12, X12) // 10,000 and 1
+	FILL(0x22222222, X13, Y13) // quotes
+	FILL(0x5c5c5c5c, X14, Y14) // backslashes
+	VBROADCASTI128 vectorTables_afterKey(TABLES), Y7
 
 	PCALIGN $32
 nextEdge:
@@ -139,7 +123,7 @@ integer:
 convert:
 	IF_CONTINUES(CX, notInteger)
 	CONVERT
-	CMPQ AX, numberTables_least(NUMBERS)(CX*8)
+	CMPQ AX, vectorTables_least(TABLES)(CX*8)
 	JCS  notInteger
 	ADDQ CX, AT
 	SHLQ $const_cellShift, AX
@@ -186,31 +170,108 @@ notInteger:
 	DECQ  AT
 
 value:
-	GUESS(predictor_values, CONTEXT, moreOfValue, equalValue)
-	IMUL3L $(const_spread-(1<<32)), CONTEXT, CONTEXT
-	ADDL   ID, CONTEXT
-	JMP    put
+	LEAQ predictor_values(P), TEXTS
 
-notCell:
-	CMPL AX, $const_roleName
-	JCS  time
-	JHI  end
-	GUESS(predictor_names, NAMES, moreOfName, equalName)
+	// Where a text ends is not known without parsing it, but the next key is easily
+	// found. The context of the guess is a hash of all up to there.
+text:
+	VPXOR X2, X2, X2
+	XORL  CX, CX
+
+hash:
+	KEY_ENDS(0, Y0, AX)
+	KEY_ENDS(32, Y1, BX)
+	SHLQ   $32, BX
+	ORQ    BX, AX
+	JZ     hashMore
+	TZCNTQ AX, AX
+	LEAQ   (CX)(AX*1), REACH
+	NEGQ   AX
+	VPAND  (vectorTables_prefixes+64)(TABLES)(AX*1), Y0, Y0
+	VPAND  (vectorTables_prefixes+96)(TABLES)(AX*1), Y1, Y1
+	MIX
+
+guess:
+	VEXTRACTI128 $1, Y2, X0
+	VPADDD       X0, X2, X2
+	VPSHUFD      $0x0e, X2, X0
+	VPADDD       X0, X2, X2
+	VMOVQ        X2, AX
+	RORXQ        $32, AX, BX
+	ADDL         BX, AX
+	MOVL         AX, predictor_context(P)
+	IMUL3L       $(const_spread-(1<<32)), AX, AX
+	SHRL         $(32-const_guessBits), AX
+	XORL         edge_salt(EDGE), AX
+	MOVL         texts_guesses(TEXTS)(AX*4), DX
+	TESTL        DX, DX
+	JZ           leave
+	ADDQ         texts_arena(TEXTS), DX
+
+	// Going by the size that the search implies, and only checking that, lets the processor run ahead.
+	MOVL REACH, SIGN
+	SUBL edge_toKeyEnd(EDGE), SIGN
+	CMPL SIGN, const_textSizeAt(DX)
+	JNE  otherKey
+
+sized:
+	XORL CX, CX
+
+compare:
+	VMOVDQU   (AT)(CX*1), Y0
+	VMOVDQU   32(AT)(CX*1), Y1
+	VPCMPEQB  const_textBytesAt(DX)(CX*1), Y0, Y0
+	VPCMPEQB  (const_textBytesAt+32)(DX)(CX*1), Y1, Y1
+	VPMOVMSKB Y0, AX
+	VPMOVMSKB Y1, BX
+	SHLQ      $32, BX
+	LEAQ      1(AX)(BX*1), AX
+	ADDQ      $64, CX
+	CMPQ      CX, SIGN
+	JCS       compareMore
+	TZCNTQ    AX, AX
+	LEAQ      -64(AX)(CX*1), AX
+	CMPQ      AX, SIGN
+	JCS       leave
+	IF_CONTINUES(SIGN, leave)
+	ADDQ SIGN, AT
+	MOVQ (DX), AX
+	CMPB edge_role(EDGE), $const_roleName
+	JNE  put
 	SHRQ $const_cellShift, AX
 	MOVQ AX, COLUMN(const_roleName)
-	SHLL $const_nameShift, NAMES
-	XORL ID, NAMES
-	MOVL NAMES, CONTEXT
-
-	// Text that streams by has pushed the next guesses out of the nearest cache.
-	IMUL3L     $(const_spread-(1<<32)), NAMES, AX
-	SHRL       $(32-const_guessBits), AX
-	PREFETCHT0 (predictor_names+texts_guesses)(P)(AX*4)
-	PREFETCHT0 (predictor_values+texts_guesses)(P)(AX*4)
 	JMP  nextEdge
 
+otherKey:
+	MOVL const_textSizeAt(DX), SIGN
+	SUBL SIGN, REACH
+	MOVL REACH, edge_toKeyEnd(EDGE)
+	JMP  sized
+
+compareMore:
+	TESTQ AX, AX
+	JZ    compare
+	JMP   leave
+
+hashMore:
+	MIX
+	ADDQ $64, CX
+	MOVQ CX, REACH
+	CMPQ CX, $const_maxHashed
+	JCC  guess
+	LEAQ const_windowPadding(AT)(CX*1), AX
+	SUBQ run_text(RUN), AX
+	CMPQ AX, (run_text+8)(RUN)
+	JLS  hash
+	JMP  guess
+
+notCell:
+	LEAQ predictor_names(P), TEXTS
+	CMPL AX, $const_roleName
+	JEQ  text
+	JHI  end
+
 	// The lengths of times vary too much to be guessed. DX becomes that of the whole.
-time:
 	CLASSIFY
 	TZCNTL BX, CX
 	BLSRL  BX, DX
@@ -218,7 +279,7 @@ time:
 	CMPL   AX, $15
 	JHI    leave
 	CONVERT
-	CMPQ   AX, numberTables_least(NUMBERS)(CX*8)
+	CMPQ   AX, vectorTables_least(TABLES)(CX*8)
 	JCS    leave
 	MOVQ   $const_maxMicros, BX
 	CMPQ   AX, BX
@@ -329,11 +390,11 @@ nextEvent:
 	MOVQ DX, run_first(RUN)
 	MOVQ run_text(RUN), AT
 	ADDQ DX, AT
-	XORL CONTEXT, CONTEXT
-	MOVQ CONTEXT, COLUMN(const_rolePid)
-	MOVQ CONTEXT, COLUMN(const_roleTid)
-	MOVQ CONTEXT, COLUMN(const_roleDuration)
-	MOVQ CONTEXT, COLUMN(const_roleName)
+	XORL AX, AX
+	MOVQ AX, COLUMN(const_rolePid)
+	MOVQ AX, COLUMN(const_roleTid)
+	MOVQ AX, COLUMN(const_roleDuration)
+	MOVQ AX, COLUMN(const_roleName)
 	MOVQ $const_noTime, AX
 	MOVQ AX, COLUMN(const_roleStart)
 	LEAQ predictor_root(P), EDGE
@@ -368,8 +429,6 @@ leave:
 	SUBQ predictor_cells(P), CELLS
 	SHRQ $3, CELLS
 	MOVQ CELLS, (predictor_cells+8)(P)
-	MOVL CONTEXT, predictor_context(P)
-	MOVL NAMES, predictor_recentNames(P)
 	MOVQ EDGE, last+24(FP)
 	VZEROUPPER
 	RET

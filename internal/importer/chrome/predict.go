@@ -33,7 +33,7 @@ type predictor struct {
 	// The event being read.
 	columns [roleCount]uint64 // by role: nanoseconds, or a cell
 	cells   []event.Cell      // the page's, and then its own
-	context uint32            // a hash of its name and the texts since
+	context uint32            // of the next guess: a hash of its name and the texts since
 	ending  *ending
 
 	lanes [1 << laneBits]laneGuess
@@ -42,14 +42,15 @@ type predictor struct {
 // An edge is a stretch of literal text, and what to do after it.
 type edge struct {
 	literal
-	role    role
-	digits  uint8  //nolint:unused // the assembly keeps here those of the last integer
-	salt    uint32 // sets its guesses apart from other edges', within a line of the cache
-	hits    uint32 // how often it has matched of late
-	next    *edge  // the first edge that can follow
-	sibling *edge  // the edge to try if this one does not match
-	last    number
-	ending  *ending
+	role     role
+	digits   uint8  //nolint:unused // the assembly keeps here those of the last integer
+	salt     uint32 // sets its guesses apart from other edges', within a line of the cache
+	hits     uint32 // how often it has matched of late
+	toKeyEnd int32  //nolint:unused // the assembly keeps here how far behind the last text the next key ended
+	next     *edge  // the first edge that can follow
+	sibling  *edge  // the edge to try if this one does not match
+	last     number
+	ending   *ending
 }
 
 // A literal is a short text in a form that can be compared without a call.
@@ -152,6 +153,8 @@ func (p *predictor) match(buf []byte, at int, out *event.Page) int {
 		case e.role == roleEnd:
 			p.finish(e.ending, out)
 			return at
+		case e.role == roleName:
+			p.context = p.recentNames
 		}
 		if at = p.readHole(e, buf, at); at == 0 {
 			return 0
@@ -177,7 +180,7 @@ func (p *predictor) readHole(e *edge, buf []byte, at int) (end int) {
 		ns, end = readOddTime(buf, at, e.role)
 		p.columns[e.role] = uint64(ns)
 	case roleName:
-		guess := p.names.guess(p.recentNames, e)
+		guess := p.names.guess(p.context, e)
 		if c, end = p.names.match(*guess, buf, at); end == 0 {
 			c, end = p.readName(buf, at, guess)
 		}
