@@ -52,6 +52,7 @@ func TestASmallFileCannotDemandEndlessEvents(t *testing.T) {
 		"empty events":    {soundStart, `{},`},
 		"equal events":    {soundStart, soundEvent + ","},
 		"numbers":         {soundStart, `1,`},
+		"commas":          {soundStart, `,`},
 		"scraps":          {soundStart, `{"`},
 		"nothing else":    {"", `{"`},
 		"after the trace": {soundStart + soundEvent + "]}", `{"`},

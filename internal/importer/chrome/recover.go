@@ -191,6 +191,8 @@ func (s *scanner) separate(out *block, wanted int) {
 	for {
 		c, ok := s.next()
 		switch {
+		case s.err != nil:
+			return
 		case !ok && s.loose:
 			out.state = arrayClosed
 			return
@@ -199,6 +201,9 @@ func (s *scanner) separate(out *block, wanted int) {
 			return
 		case c == ',':
 			s.pos, commas = s.pos+1, commas+1
+			if commas > 1 {
+				s.countEvents(1) // an empty one
+			}
 			continue
 		case c == ']' || c == '}':
 			text := s.peek(lookahead)
