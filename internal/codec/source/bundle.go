@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/kinetrace/kinetrace/internal/base/relay"
 )
 
 // A bundle is a file that stands for several: an archive for its members, or a
@@ -83,7 +85,7 @@ func (f File) IsPart() bool { return f.whole != nil }
 func (f File) Peek(ctx context.Context) (File, []byte) {
 	look, replaced := f, f
 	var text []byte
-	if err := interruptibly(ctx, func() error {
+	if err := relay.Await(ctx, func() error {
 		if f.isPipe {
 			c, err := f.open()
 			var seen bytes.Buffer

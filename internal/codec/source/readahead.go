@@ -1,6 +1,10 @@
 package source
 
-import "io"
+import (
+	"io"
+
+	"github.com/kinetrace/kinetrace/internal/base/relay"
+)
 
 // A ReadAhead reads a stream on a goroutine of its own, so that one core
 // decompresses while another scans.
@@ -8,6 +12,7 @@ type ReadAhead struct {
 	full, empty chan *chunk
 	stop, done  chan struct{}
 	current     *chunk
+	panicked    relay.Panic
 }
 
 type chunk struct {
@@ -33,12 +38,15 @@ func NewReadAhead(stream io.Reader) *ReadAhead {
 	for range chunksAhead - 1 {
 		r.empty <- &chunk{}
 	}
-	go r.run(stream)
+	go func() {
+		defer close(r.done)
+		defer close(r.full)
+		r.panicked.Catch(func() { r.run(stream) })
+	}()
 	return r
 }
 
 func (r *ReadAhead) run(stream io.Reader) {
-	defer close(r.done)
 	for {
 		select {
 		case <-r.stop:
@@ -64,6 +72,15 @@ func (r *ReadAhead) run(stream io.Reader) {
 	}
 }
 
+// next returns the chunk after the current one, or resumes the panic that took its place.
+func (r *ReadAhead) next() *chunk {
+	c, ok := <-r.full
+	if !ok {
+		r.panicked.Resume()
+	}
+	return c
+}
+
 // Read implements io.Reader.
 func (r *ReadAhead) Read(p []byte) (int, error) {
 	for len(r.current.unread) == 0 {
@@ -71,7 +88,7 @@ func (r *ReadAhead) Read(p []byte) (int, error) {
 			return 0, r.current.err
 		}
 		r.empty <- r.current
-		r.current = <-r.full
+		r.current = r.next()
 	}
 	n := copy(p, r.current.unread)
 	r.current.unread = r.current.unread[n:]
@@ -85,7 +102,7 @@ func (r *ReadAhead) Borrow(prefix []byte) []byte {
 	if len(r.current.unread) > 0 || r.current.err != nil || len(prefix) > chunkMargin {
 		return nil
 	}
-	next := <-r.full
+	next := r.next()
 	text := next.buf[chunkMargin-len(prefix) : chunkMargin+len(next.unread)]
 	copy(text, prefix) // which may lie in the present chunk
 	r.empty <- r.current

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/base/relay"
 )
 
 // A Temp holds temporary files until it is closed. Its zero value is ready, and
@@ -93,19 +95,6 @@ func (s *Spool) Size() int64 { return s.size }
 // File returns what has been written, under a name.
 func (s *Spool) File(name string) File { return fromSection(name, s, 0, s.size) }
 
-// interruptibly returns as soon as ctx is done. A read of standard input cannot
-// be interrupted, so work is then left behind.
-func interruptibly(ctx context.Context, work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case err := <-done:
-		return err
-	}
-}
-
 // A contextReader stops once its context is done.
 type contextReader struct {
 	ctx context.Context
@@ -125,7 +114,7 @@ func (t *Temp) copied(ctx context.Context, f File, open func() (io.ReadCloser, e
 	if err != nil {
 		return File{}, err
 	}
-	if err := interruptibly(ctx, func() error {
+	if err := relay.Await(ctx, func() error {
 		r, err := open()
 		if err != nil {
 			return cause(err)
