@@ -1,9 +1,8 @@
 package ops
 
 import (
-	"slices"
-
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
@@ -78,61 +77,63 @@ func (a annotations) stackAt(in *index.Index, id index.NodeID) stack {
 	return stack{in, id}
 }
 
+// mostStacks is how many around can return.
+const mostStacks = 4
+
 // annotationTotals adds work to the GPUTotal of every annotation around it, once for each name.
 type annotationTotals struct {
 	annotations
-	outermost map[*Row][]index.NodeID // the trace's annotations that are in no other of their name, ascending
-	times     []int64                 // by NodeID; finish adds each to those of the nodes above it
+	forests  list.Tally[*index.Index, *forest]
+	overlaps list.Tally[[mostStacks]stack, int64] // the time of work that is in several stacks
 }
 
-func newAnnotationTotals(a annotations) *annotationTotals {
-	t := &annotationTotals{a, map[*Row][]index.NodeID{}, make([]int64, len(a.x.Nodes))}
-	for thread := range index.ThreadID(len(a.x.Threads)) {
-		for id, end := a.x.Range(thread, index.Annotations); id < end; id++ {
-			if a.x.Focus(id) != id {
-				continue
+func (t *annotationTotals) forestOf(in *index.Index) *forest {
+	f := t.forests.Row(in, nil)
+	if *f == nil {
+		*f = newForest(in, index.Annotations, func(id index.NodeID) *Row {
+			if t.stackAt(in, id).innermost != id {
+				return nil
 			}
-			if row := a.rowOf(a.x, id); !t.isWithin(id, row) {
-				t.outermost[row] = append(t.outermost[row], id)
-			}
-		}
+			return t.rowOf(in, id)
+		})
 	}
-	return t
+	return *f
 }
 
-// isWithin reports whether a node is, or is inside, an annotation of a row.
-func (t *annotationTotals) isWithin(id index.NodeID, row *Row) bool {
-	nodes := t.outermost[row]
-	later, _ := slices.BinarySearch(nodes, id+1)
-	return later > 0 && id < t.x.Nodes[nodes[later-1]].Next
-}
-
-// add leaves the last stack, which is often the only one, to finish. Visiting all of
-// it for each piece of work would be quadratic if it is deep.
 func (t *annotationTotals) add(id index.WorkID, own *Row, time int64) {
-	stacks, last := t.around(id), index.NoNode
-	if n := len(stacks) - 1; n >= 0 && stacks[n].in == t.x {
-		stacks, last = stacks[:n], stacks[n].innermost
-		t.times[last] += time
+	if own.Kind != Annotation {
+		own.GPUTotal += time
 	}
-	rows := map[*Row]bool{own: true}
+	stacks := t.around(id)
 	for _, s := range stacks {
-		for ; s.innermost != index.NoNode; s = t.stackAt(s.in, s.in.Nodes[s.innermost].Parent) {
-			rows[t.rowOf(s.in, s.innermost)] = true
-		}
+		t.forestOf(s.in).times[s.innermost] += time
 	}
-	for row := range rows {
-		if !t.isWithin(last, row) {
-			row.GPUTotal += time
-		}
+	if len(stacks) > 1 {
+		var key [mostStacks]stack
+		copy(key[:], stacks)
+		*t.overlaps.Row(key, 0) += time
 	}
 }
 
 func (t *annotationTotals) finish() {
-	t.x.SumUp(t.times)
-	for row, nodes := range t.outermost {
-		for _, id := range nodes {
-			row.GPUTotal += t.times[id]
+	for _, f := range t.forests.Rows {
+		f.addToRows()
+	}
+	if len(t.overlaps.Keys) > 0 {
+		findShared(t.forests.Rows)
+	}
+	for i, stacks := range t.overlaps.Keys {
+		counted := map[*Row]bool{}
+		for _, s := range stacks {
+			if s.in == nil {
+				break
+			}
+			for row := range t.forestOf(s.in).sharedAround(s.innermost) {
+				if counted[row] {
+					row.GPUTotal -= t.overlaps.Rows[i]
+				}
+				counted[row] = true
+			}
 		}
 	}
 }

@@ -32,7 +32,7 @@ func Summarise(x *index.Index, view View, steps []int) Summary {
 		a := newAnnotations(b)
 		b.chargeHost(event.Annotation, a)
 		a.chargeOutside()
-		totals := newAnnotationTotals(a)
+		totals := &annotationTotals{annotations: a}
 		b.chargeWork(a, totals.add)
 		totals.finish()
 	case ByModule:
@@ -49,7 +49,7 @@ func Summarise(x *index.Index, view View, steps []int) Summary {
 		b.chargeWork(sources{b}, nil)
 	default:
 		o := &operators{builder: b, withShapes: view == ByShape}
-		totals := &opTotals{operators: o, replayed: map[index.OpCall]int64{}}
+		totals := &opTotals{operators: o}
 		x.Trace.Together(func() {
 			b.chargeHost(event.Op, o)
 			b.chargeWork(o, totals.add)

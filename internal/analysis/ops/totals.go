@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -13,101 +12,126 @@ import (
 // time, work that overlaps within one call counts once.
 type opTotals struct {
 	*operators
-	times    []int64                // by NodeID: how long the work in the node ran
-	replayed map[index.OpCall]int64 // until when each captured call is busy
+	own     *forest
+	replays list.Tally[replay, []launchedWork] // with the ops that the work had at its capture
 }
 
-// launchedWork is work on the timeline, with the innermost node that it is part of.
+// A replay is a graph launch, and the trace that explains some of its work.
+type replay struct {
+	capture *index.Index
+	launch  index.NodeID
+}
+
+// launchedWork is work with the innermost node that it is part of.
 type launchedWork struct {
 	work index.WorkID
 	node index.NodeID
 }
 
-// measureNodes fills in times. It touches no row, so it may run beside add.
+// forestOf leaves out what is around a whole capture, and so is no part of what is replayed.
+func (t *opTotals) forestOf(in *index.Index) *forest {
+	return newForest(in, index.Ops, func(id index.NodeID) *Row {
+		if in.Nodes[id].Kind != event.Op || in != t.x && in.EnclosesCapture(id) {
+			return nil
+		}
+		return t.ofEvent(in.Event(id))
+	})
+}
+
+// measureNodes fills in the trace's own forest. It touches no row, so it may run beside add.
 func (t *opTotals) measureNodes() {
 	x := t.x
 	if len(x.Work) == 0 {
 		return
 	}
-	t.times = make([]int64, len(x.Nodes))
-	timed := make([]launchedWork, 0, len(x.Work))
+	work := make([]launchedWork, 0, len(x.Work))
 	for i := range x.Work {
 		w := &x.Work[i]
 		node := w.Op
 		if node == index.NoNode {
 			node = w.Launch
 		}
-		switch {
-		case node == index.NoNode || !t.chosen.Has(w.Step):
-		case w.OnTimeline:
-			timed = append(timed, launchedWork{index.WorkID(i), node})
-		default:
-			t.times[node] += lengthOf(w)
+		if node != index.NoNode && t.chosen.Has(w.Step) {
+			work = append(work, launchedWork{index.WorkID(i), node})
 		}
 	}
-	t.addBusyTimes(timed)
-	x.SumUp(t.times)
+	t.own = t.forestOf(x)
+	t.addBusyTimes(t.own, work)
 }
 
 func (t *opTotals) add(id index.WorkID, own *Row, time int64) {
 	if own.Kind != Op {
 		own.GPUTotal += time
 	}
-	if call := t.x.CallOf(id); call.In != t.x {
-		t.addToCaptured(&t.x.Work[id], call, time)
+	if call := t.x.CallOf(id); call.In != t.x && call.Op != index.NoNode {
+		work := t.replays.Row(replay{call.In, call.Replay}, nil)
+		*work = append(*work, launchedWork{id, call.Op})
 	}
 }
 
-// addToCaptured adds replayed work to the calls that it was part of at its capture. Of
-// a recursive op it takes the outermost call, which may be one around the launch.
-func (t *opTotals) addToCaptured(w *index.Work, inner index.OpCall, time int64) {
-	var counted []*Row
-	for op := range t.x.Ancestry(w.Launch) {
-		if t.x.Nodes[op].Kind == event.Op {
-			counted = append(counted, t.ofEvent(t.x.Event(op)))
-		}
-	}
-	in := inner.In
-	for _, op := range slices.Backward(slices.Collect(in.Ancestry(inner.Op))) {
-		if in.Nodes[op].Kind != event.Op || op != inner.Op && in.EnclosesCapture(op) {
-			continue
-		}
-		row, call := t.ofEvent(in.Event(op)), index.OpCall{In: in, Op: op, Replay: inner.Replay}
-		if slices.Contains(counted, row) {
-			continue
-		}
-		counted = append(counted, row)
-		if !w.OnTimeline {
-			row.GPUTotal += time
-			continue
-		}
-		until := t.x.Extent.Start + t.replayed[call]
-		row.GPUTotal += max(0, w.End-max(w.Start, until))
-		t.replayed[call] = max(until, w.End) - t.x.Extent.Start
-	}
-}
-
-// finish gives each row the time of its calls, but for those inside another of them.
 func (t *opTotals) finish() {
-	countedUntil := map[*Row]index.NodeID{}
-	for id := range index.NodeID(len(t.times)) {
-		if n := &t.x.Nodes[id]; t.times[id] != 0 && n.Kind == event.Op {
-			if row := t.ofEvent(t.x.Event(id)); countedUntil[row] <= id {
-				row.GPUTotal, countedUntil[row] = row.GPUTotal+t.times[id], n.Next
+	if t.own == nil {
+		return
+	}
+	var forests list.Tally[*index.Index, *forest]
+	forests.Row(t.x, t.own)
+	for _, r := range t.replays.Keys {
+		if f := forests.Row(r.capture, nil); *f == nil {
+			*f = t.forestOf(r.capture)
+		}
+	}
+	if len(t.replays.Keys) > 0 {
+		findShared(forests.Rows)
+	}
+	for i, r := range t.replays.Keys {
+		capture := *forests.Row(r.capture, nil)
+		t.correct(capture, r.launch, t.replays.Rows[i])
+		t.addBusyTimes(capture, t.replays.Rows[i])
+	}
+	for _, f := range forests.Rows {
+		f.addToRows()
+	}
+}
+
+// correct makes up for what a capture's forest gets wrong about the work of one replay, which is
+// in order of start. Of a recursive op the outermost call counts, and that may be one around
+// the launch. And an op around the whole capture does have the work that it launched itself.
+func (t *opTotals) correct(capture *forest, launch index.NodeID, work []launchedWork) {
+	busyUntil := map[index.NodeID]int64{}
+	addedTo := func(op index.NodeID, w *index.Work) int64 {
+		if !w.OnTimeline {
+			return lengthOf(w)
+		}
+		until, isBusy := busyUntil[op]
+		if !isBusy {
+			until = w.Start
+		}
+		busyUntil[op] = max(until, w.End)
+		return max(0, w.End-max(w.Start, until))
+	}
+	for _, piece := range work {
+		w := &t.x.Work[piece.work]
+		if capture.in.EnclosesCapture(piece.node) {
+			if row := t.ofEvent(capture.in.Event(piece.node)); !t.own.isWithin(launch, row) {
+				row.GPUTotal += addedTo(piece.node, w)
+			}
+		} else if launch != index.NoNode && t.x.Nodes[launch].Parent != index.NoNode {
+			for row, op := range capture.sharedAround(piece.node) {
+				if t.own.isWithin(launch, row) {
+					row.GPUTotal -= addedTo(op, w)
+				}
 			}
 		}
 	}
 }
 
-// addBusyTimes adds to times so that, once summed up, each node has the time during
-// which any of the work in it ran. Visiting every op around each piece of work
-// would be quadratic on deep stacks.
+// addBusyTimes adds to a forest so that, once summed up, each node has the time during
+// which any of the work in it ran.
 //
 // At any moment, take the running work in the order of its nodes. Count one for the
 // node of each piece, and minus one for the common ancestor of each pair of
 // neighbours. Summed up, that is one for exactly the nodes with running work.
-func (t *opTotals) addBusyTimes(work []launchedWork) {
-	x := t.x
+func (t *opTotals) addBusyTimes(f *forest, work []launchedWork) {
 	list.SortRuns(work, func(a, b *launchedWork) int { return cmp.Compare(a.node, b.node) })
 	type change struct {
 		time  int64
@@ -116,14 +140,18 @@ func (t *opTotals) addBusyTimes(work []launchedWork) {
 	}
 	changes := make([]change, 0, 2*len(work))
 	for at, w := range work {
-		changes = append(changes, change{x.Work[w.work].Start, int32(at), false}, change{x.Work[w.work].End, int32(at), true})
+		if ran := &t.x.Work[w.work]; ran.OnTimeline {
+			changes = append(changes, change{ran.Start, int32(at), false}, change{ran.End, int32(at), true})
+		} else {
+			f.times[w.node] += lengthOf(ran)
+		}
 	}
 	list.SortRuns(changes, func(a, b *change) int { return cmp.Compare(a.time, b.time) })
 
 	addAbove := func(a, b int, time int64) {
 		if a >= 0 && b >= 0 {
-			if above := x.CommonAncestor(work[a].node, work[b].node); above != index.NoNode {
-				t.times[above] += time
+			if above := f.in.CommonAncestor(work[a].node, work[b].node); above != index.NoNode {
+				f.times[above] += time
 			}
 		}
 	}
@@ -136,7 +164,7 @@ func (t *opTotals) addBusyTimes(work []launchedWork) {
 		}
 		running.Set(at, !c.isEnd)
 		before, after := running.Before(at), running.After(at)
-		t.times[work[at].node] += time
+		f.times[work[at].node] += time
 		addAbove(before, at, -time)
 		addAbove(at, after, -time)
 		addAbove(before, after, time)
