@@ -100,7 +100,7 @@ func (b *Builder) AddPage(p *Page) error {
 		if p.dictionary != b.traitsOf {
 			b.traits, b.traitsOf = nil, p.dictionary
 		}
-		b.traits = append(b.traits, make([]atomic.Uint64, max(0, len(p.entries.names)-len(b.traits)))...)
+		b.traits = append(b.traits, make([]atomic.Uint64, max(0, p.entries.names.count()-len(b.traits)))...)
 		p.entries.traits = b.traits
 	}
 	b.visitErr = b.visit(p)

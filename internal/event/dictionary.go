@@ -24,8 +24,8 @@ type Dictionary struct {
 // entries is a snapshot of a dictionary. The dictionary only appends, so a
 // snapshot can be read without its lock.
 type entries struct {
-	names  []string
-	values []string // compact JSON
+	names  stringList
+	values stringList // compact JSON
 	shapes []storedShape
 	lanes  []Lane
 	traits []atomic.Uint64 // by name, filled on first use; the Builder provides it
@@ -143,5 +143,5 @@ func intern[K comparable, E any](d *Dictionary, ids map[K]uint32, list *[]E, key
 func (d *Dictionary) snapshot() entries {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return entries{names: d.names.all, values: d.values.all, shapes: d.shapes, lanes: d.lanes}
+	return entries{names: d.names.stringList, values: d.values.stringList, shapes: d.shapes, lanes: d.lanes}
 }

@@ -51,7 +51,8 @@ func (r DiffusionRole) Phase() BatchPhase {
 
 // MayDenoise reports whether any of the trace's names is a SchedulerStep.
 func (t *Trace) MayDenoise() bool {
-	for _, name := range t.entries.names {
+	for id := range t.NameCount() {
+		name := t.Name(id)
 		if strings.HasSuffix(name, "): step") && DiffusionRoleOf(name) == SchedulerStep {
 			return true
 		}

@@ -29,7 +29,7 @@ func (e Event) Kind() Kind { return e.page.entries.shapes[e.row.Shape].kind }
 func (e Event) Category() string { return e.shape().category }
 
 // Name returns the event's name.
-func (e Event) Name() string { return e.page.entries.names[e.nameID()] }
+func (e Event) Name() string { return e.page.entries.names.at(e.nameID()) }
 
 // NameID returns a number below Trace.NameCount that stands for the name. It
 // differs from run to run: index with it, but never order by it. It has no

@@ -53,7 +53,7 @@ func (x *Extent) add(p *Page) {
 			calls.include(i)
 		case s.kind == Span:
 			x.Process.ProfilerStart, x.Process.ProfilerEnd = r.Start, r.Start+r.Duration
-		case s.phase == Metadata && p.entries.names[r.Name] == TrimName:
+		case s.phase == Metadata && p.entries.names.at(r.Name) == TrimName:
 			x.Trims++
 		case s.kind == Other && p.Event(i).Category() == PathCategory:
 			x.HasPathLane = true

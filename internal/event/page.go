@@ -30,7 +30,7 @@ func (c Cell) value(in *entries) Value {
 	magnitude := int64(c >> CellShift)
 	switch {
 	case c&cellInterned != 0:
-		return Value{text: in.values[magnitude]}
+		return Value{text: in.values.at(uint32(magnitude))}
 	case c&CellNegative != 0:
 		return Value{number: -magnitude, inline: true}
 	}

@@ -37,7 +37,7 @@ func (x *Process) add(p *Page, r *Row, kind Kind) {
 		x.Pid = p.entries.lanes[r.Lane].Pid.Number
 	}
 	if kind == Annotation {
-		x.addStep(p.entries.names[r.Name])
+		x.addStep(p.entries.names.at(r.Name))
 	}
 }
 

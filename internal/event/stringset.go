@@ -6,31 +6,50 @@ import (
 	"github.com/kinetrace/kinetrace/internal/base/list"
 )
 
+// A stringList holds strings without a pointer to each, which every collection would follow.
+// It only grows, so a copy of it can be read while more are added.
+type stringList struct {
+	places []stringPlace
+	slabs  []string
+	open   string // the slab after those, as far as it is filled
+}
+
+type stringPlace struct{ slab, start, end uint32 }
+
+func (l *stringList) count() int { return len(l.places) }
+
+func (l *stringList) at(position uint32) string {
+	p, slab := l.places[position], l.open
+	if int(p.slab) < len(l.slabs) {
+		slab = l.slabs[p.slab]
+	}
+	return slab[p.start:p.end]
+}
+
 // A stringSet numbers distinct strings. A trace can have millions, and a map
 // would read each again whenever it grew, and be scanned by every collection.
 type stringSet struct {
-	all []string
+	stringList
 	// slots is an open-addressed table, at most half full. A slot holds a
 	// string's hash above its position plus one, or is 0.
 	slots []uint64
-	// slab holds the latest strings, which so take one allocation for many.
-	slab strings.Builder
+	room  strings.Builder // it ends with the open slab
 }
 
 // addString returns the position of a string with this hash, and whether it is new.
 func addString[T string | []byte](s *stringSet, text T, hash uint32) (position uint32, isNew bool) {
-	if 2*len(s.all) >= len(s.slots) {
+	if 2*s.count() >= len(s.slots) {
 		s.grow()
 	}
 	for at := hash; ; at++ {
 		slot := &s.slots[at&uint32(len(s.slots)-1)]
 		if *slot == 0 {
-			s.all = list.Append(s.all, keep(s, text))
-			*slot = uint64(hash)<<32 | uint64(len(s.all))
+			keep(s, text)
+			*slot = uint64(hash)<<32 | uint64(s.count())
 			return uint32(*slot) - 1, true
 		}
 		position = uint32(*slot) - 1
-		if uint32(*slot>>32) == hash && s.all[position] == string(text) {
+		if uint32(*slot>>32) == hash && s.at(position) == string(text) {
 			return position, false
 		}
 	}
@@ -39,20 +58,31 @@ func addString[T string | []byte](s *stringSet, text T, hash uint32) (position u
 // slabSize is small, because a result that keeps one name keeps its whole slab.
 const slabSize = 4 << 10
 
-// keep returns text as a string that will not change. Only once strings abound
-// does it put them in slabs.
-func keep[T string | []byte](s *stringSet, text T) string {
+// keep adds text to the list. Only once strings abound does it put several in a slab.
+func keep[T string | []byte](s *stringSet, text T) {
 	const few = 1 << 15
 	raw, isBytes := any(text).([]byte)
-	if !isBytes || len(s.all) < few || len(text) > slabSize/8 {
-		return string(text)
+	if !isBytes || s.count() < few || len(text) > slabSize/8 {
+		s.closeSlab()
+		s.places = list.Append(s.places, stringPlace{uint32(len(s.slabs)), 0, uint32(len(text))})
+		s.slabs = list.Append(s.slabs, string(text))
+		return
 	}
-	if s.slab.Cap()-s.slab.Len() < len(raw) {
-		s.slab.Reset()
-		s.slab.Grow(slabSize)
+	if s.room.Cap()-s.room.Len() < len(raw) {
+		s.closeSlab()
+		s.room.Reset()
+		s.room.Grow(slabSize)
 	}
-	s.slab.Write(raw)
-	return s.slab.String()[s.slab.Len()-len(raw):]
+	s.room.Write(raw)
+	start := len(s.open)
+	s.open = s.room.String()[s.room.Len()-len(raw)-start:]
+	s.places = list.Append(s.places, stringPlace{uint32(len(s.slabs)), uint32(start), uint32(len(s.open))})
+}
+
+func (s *stringSet) closeSlab() {
+	if s.open != "" {
+		s.slabs, s.open = list.Append(s.slabs, s.open), ""
+	}
 }
 
 func (s *stringSet) grow() {

@@ -24,11 +24,17 @@ func TestTheDictionaryKeepsItsOwnCopyOfBytes(t *testing.T) {
 	var text []byte
 	for i := range count {
 		text = strconv.AppendInt(text[:0], int64(i), 10)
-		d.NameOfBytes(text)
+		if i%1000 == 999 {
+			d.Name(string(text)) // which takes a slab of its own
+		}
+		id := d.NameOfBytes(text)
+		if known := d.snapshot(); known.names.at(id) != string(text) {
+			t.Fatalf("name %d is %q", i, known.names.at(id))
+		}
 	}
 	names := d.snapshot().names
 	for i := range count {
-		if want := strconv.Itoa(i); names[d.Name(want)] != want || int(d.Name(want)) != i+1 {
+		if want := strconv.Itoa(i); names.at(d.Name(want)) != want || int(d.Name(want)) != i+1 {
 			t.Fatalf("name %d has the id %d", i, d.Name(want))
 		}
 	}

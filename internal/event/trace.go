@@ -55,10 +55,10 @@ func (t *Trace) Events() iter.Seq2[int, Event] {
 func (t *Trace) Bytes() int64 { return t.dictionarySize + t.pageBytes }
 
 // NameCount returns a bound on Event.NameID.
-func (t *Trace) NameCount() int { return len(t.entries.names) }
+func (t *Trace) NameCount() int { return t.entries.names.count() }
 
 // Name returns the name that Event.NameID gives an id.
-func (t *Trace) Name(id int) string { return t.entries.names[id] }
+func (t *Trace) Name(id int) string { return t.entries.names.at(uint32(id)) }
 
 // LaneCount returns a bound on Event.LaneID.
 func (t *Trace) LaneCount() int { return len(t.entries.lanes) }
@@ -69,7 +69,7 @@ func (t *Trace) Lane(id int) Lane { return t.entries.lanes[id] }
 // finish points the pages at the complete dictionary, but for their own shapes.
 func (t *Trace) finish(meta *Meta, d *Dictionary) {
 	t.meta, t.entries, t.dictionarySize = meta, d.snapshot(), d.Size()
-	t.entries.traits = make([]atomic.Uint64, len(t.entries.names))
+	t.entries.traits = make([]atomic.Uint64, t.entries.names.count())
 	for _, p := range t.pages {
 		shapes := p.entries.shapes
 		p.entries = t.entries

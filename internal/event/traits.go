@@ -103,7 +103,7 @@ func (in *entries) traitsOf(kind Kind, name int) Traits {
 	cached, tag := &in.traits[name], uint64(kind)+1
 	word := cached.Load()
 	if word>>cachedKindShift != tag {
-		word = tag<<cachedKindShift | uint64(TraitsOf(kind, in.names[name]))
+		word = tag<<cachedKindShift | uint64(TraitsOf(kind, in.names.at(uint32(name))))
 		cached.Store(word)
 	}
 	return Traits(word &^ (tag << cachedKindShift))

@@ -33,7 +33,7 @@ const (
 	textSizeAt   = 8
 	textBytesAt  = 12
 	maxTextCache = 8 << 20
-	maxTexts     = 1 << 15 // so that the slots stay in the processor's cache
+	maxTexts     = 1 << 14 // so that the slots stay in the processor's cache
 )
 
 var textSeed = maphash.MakeSeed()
