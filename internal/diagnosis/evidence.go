@@ -2,13 +2,11 @@ package diagnosis
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/kinetrace/kinetrace/internal/analysis/criticalpath"
-	"github.com/kinetrace/kinetrace/internal/base/stats"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
 )
@@ -203,8 +201,13 @@ func (j *job) whereAndWhen(r *result) string {
 		where = append(where, "on "+comm.NameRanks(r.ranks))
 	}
 	all := len(byNumber(j.steps))
-	mean := stats.Sum(slices.Collect(maps.Values(r.removed))) / int64(max(1, all))
-	steps := slices.DeleteFunc(slices.Sorted(maps.Keys(r.removed)), func(step int) bool { return 10*r.removed[step] <= mean })
+	mean := r.removed.sum() / int64(max(1, all))
+	var steps []int
+	for _, step := range r.removed {
+		if 10*step.Time > mean {
+			steps = append(steps, step.Number)
+		}
+	}
 	switch n := len(steps); {
 	case n == 0 || 2*n >= all:
 	case n == 1:

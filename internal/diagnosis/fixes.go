@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
-	"github.com/kinetrace/kinetrace/internal/base/stats"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/replay"
 )
@@ -17,9 +16,9 @@ import (
 type fix struct {
 	*rule
 	change replay.Change
-	// removed is the time that the change takes away, by step number. The step can
+	// removed is the time that the change takes away. The step can
 	// shrink by no more, and usually does by less.
-	removed map[int]int64
+	removed StepTimes
 	factors map[index.StepID]float64 // of the steps that shrink as a whole
 	taken   threadTimes
 	// The sites on the path, if there are any, replace the others.
@@ -33,7 +32,7 @@ func (p *pass) findFixes() []*fix {
 	var all, onHost, onDevice []*fix
 	judgeHost := p.hostNotJudged == ""
 	for _, r := range rules {
-		f := &fix{rule: r, removed: map[int]int64{}}
+		f := &fix{rule: r}
 		if r.host != nil && judgeHost {
 			onHost = append(onHost, f)
 		}
@@ -59,6 +58,7 @@ func (p *pass) findFixes() []*fix {
 			f.trace(p, f, all[:i])
 			p.shrinkWork(f)
 		}
+		f.removed.settle()
 	}
 	return slices.DeleteFunc(all, func(f *fix) bool { return !p.couldSave(f.bound(p), f.minShare) })
 }
@@ -71,7 +71,7 @@ func (p *pass) couldSave(time int64, share float64) bool {
 
 // bound returns the most that a fix could save in all steps together.
 func (f *fix) bound(p *pass) int64 {
-	removed := stats.Sum(slices.Collect(maps.Values(f.removed)))
+	removed := f.removed.sum()
 	switch {
 	case len(f.change.Work) > 0:
 		return removed
@@ -91,7 +91,7 @@ func (p *pass) offerWork(fixes []*fix) {
 			if c := f.device(p, id); c.share > 0 {
 				f.change.ScaleWork(id, 1-c.share)
 				f.sites.add(c, w.Length())
-				f.removed[p.Steps[w.Step].Number] += int64(c.share * float64(w.Length()))
+				f.removed.add(p.Steps[w.Step].Number, int64(c.share*float64(w.Length())))
 				break
 			}
 		}

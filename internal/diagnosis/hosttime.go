@@ -169,7 +169,7 @@ func (p *pass) takeHostTime(f *fix, free freeTime) {
 // countRemoved divides a share of some host time among the steps that it lies in.
 func (p *pass) countRemoved(f *fix, span interval.Interval, share float64) {
 	for id := p.StepAt(span.Start); id != index.NoStep && int(id) < len(p.Steps) && p.Steps[id].Host.Start < span.End; id++ {
-		f.removed[p.Steps[id].Number] += int64(share * float64(p.Steps[id].Host.Clip(span).Length()))
+		f.removed.add(p.Steps[id].Number, int64(share*float64(p.Steps[id].Host.Clip(span).Length())))
 	}
 }
 

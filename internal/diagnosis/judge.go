@@ -21,7 +21,7 @@ type result struct {
 	ranks   []int
 	sites   []Site // the longest first, with times per step
 	time    int64  // per step, of all its sites, even those too short to keep
-	removed map[int]int64
+	removed StepTimes
 }
 
 // judge returns the results that are findings, in the order of the rules.
@@ -174,7 +174,7 @@ func (j *job) gatherSites(r *result) (found bool) {
 	most := slices.Max(slices.Collect(maps.Values(times)))
 	maps.DeleteFunc(times, func(_ int, time int64) bool { return 2*time < most })
 	sums, steps := siteSums{}, 0
-	r.ranks, r.removed = slices.Sorted(maps.Keys(times)), map[int]int64{}
+	r.ranks, r.removed = slices.Sorted(maps.Keys(times)), nil
 	for _, t := range j.traces {
 		if _, counts := times[t.Rank]; !counts {
 			continue
@@ -184,10 +184,9 @@ func (j *job) gatherSites(r *result) (found bool) {
 		for _, site := range sites.Longest {
 			sums.add(site)
 		}
-		for step, time := range sites.Removed {
-			r.removed[step] += time
-		}
+		r.removed = append(r.removed, sites.Removed...)
 	}
+	r.removed.settle()
 	r.time, r.sites = r.time/int64(max(1, steps)), sums.perStep(steps)
 	return true
 }

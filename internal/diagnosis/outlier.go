@@ -65,14 +65,14 @@ var outlierStep = rule{
 			}
 			for _, cause := range earlier {
 				if !cause.everyStep {
-					usual += max(0, cause.removed[steps[at].Number]-stats.Median(stats.Of(steps, func(s *index.Step) int64 { return cause.removed[s.Number] })))
+					usual += max(0, cause.removed.of(steps[at].Number)-stats.Median(stats.Of(steps, func(s *index.Step) int64 { return cause.removed.of(s.Number) })))
 				}
 			}
 			p.shrink(f, p.StepAt(steps[at].Host.Start), usual)
 		}
 	},
 	describe: func(j *job, r *result) Finding {
-		number := list.Ranked(r.removed, cmp.Compare)[0]
+		number := slices.MaxFunc(r.removed, func(a, b StepTime) int { return cmp.Compare(a.Time, b.Time) }).Number
 		own := slices.DeleteFunc(slices.Clone(j.steps), func(s *rankStep) bool { return s.Number != number })
 		// The other ranks may only be waiting for the one that works longest.
 		ownTime := func(s *rankStep) int64 { return s.time() - s.Classes.Sides()[depgraph.InCollectives] }
@@ -85,32 +85,31 @@ var outlierStep = rule{
 
 // timesOnceFilled returns the steps' times, less what the first spends filling an empty
 // queue: the time to its first launch that later steps take too, but hide.
-func (p *pass) timesOnceFilled(steps []*index.Step, firstLaunches func() map[int64]int64) []int64 {
+func (p *pass) timesOnceFilled(steps []*index.Step, firstLaunches func() []int64) []int64 {
 	times := stats.Of(steps, func(s *index.Step) int64 { return s.Window.Length() })
 	if len(steps) < leastSteps || len(p.busy) == 0 || !steps[0].FollowsGap {
 		return times
 	}
-	launches := firstLaunches()
+	launches, near := firstLaunches(), 0
 	idleAtFirst := func(s *index.Step) int64 {
 		if busy := p.busy.Overlapping(s.Window); len(busy) > 0 {
 			return max(0, busy[0].Start-s.Window.Start)
 		}
 		return 0
 	}
-	toLaunch := stats.Median(stats.Of(steps[1:], func(s *index.Step) int64 { return max(0, launches[s.Host.Start]-s.Host.Start) }))
+	toLaunch := stats.Median(stats.Of(steps[1:], func(s *index.Step) int64 {
+		return max(0, launches[p.StepNear(s.Host.Start, &near)]-s.Host.Start)
+	}))
 	times[0] -= max(0, min(idleAtFirst(steps[0]), toLaunch)-stats.Median(stats.Of(steps[1:], idleAtFirst)))
 	return times
 }
 
-// firstLaunches returns the time of each step's first launch, by the step's start.
-func (p *pass) firstLaunches() map[int64]int64 {
-	launches := make(map[int64]int64, len(p.Steps))
+// firstLaunches returns the time of each step's first launch, or 0, by StepID.
+func (p *pass) firstLaunches() []int64 {
+	launches := make([]int64, len(p.Steps))
 	for i := range p.Work {
-		if w := &p.Work[i]; w.Step != index.NoStep && w.Launch != index.NoNode {
-			start, launch := p.Steps[w.Step].Host.Start, w.Call.Start
-			if first, found := launches[start]; !found || launch < first {
-				launches[start] = launch
-			}
+		if w := &p.Work[i]; w.Step != index.NoStep && w.Launch != index.NoNode && (launches[w.Step] == 0 || w.Call.Start < launches[w.Step]) {
+			launches[w.Step] = w.Call.Start
 		}
 	}
 	return launches
@@ -123,7 +122,7 @@ func (p *pass) shrink(f *fix, id index.StepID, to int64) {
 		return
 	}
 	factor := float64(to) / float64(step.Window.Length())
-	f.removed[step.Number] = step.Window.Length() - to
+	f.removed.add(step.Number, step.Window.Length()-to)
 	f.change.ScaleHost(p.MainThread, step.Host, factor)
 	if f.factors == nil {
 		f.factors = map[index.StepID]float64{}

@@ -18,7 +18,7 @@ var recompute = rule{
 			if id, w := index.WorkID(i), &p.Work[i]; w.OnTimeline && p.covers(w.Step) && passes.OfWork(id) == index.RecomputePass {
 				f.change.ScaleWork(id, 0)
 				f.sites.add(claim{Place: Place{What: "GPU work"}, at: index.NoNode}, w.Length())
-				f.removed[p.Steps[w.Step].Number] += w.Length()
+				f.removed.add(p.Steps[w.Step].Number, w.Length())
 			}
 		}
 		for _, r := range passes.Recomputes {
@@ -26,7 +26,7 @@ var recompute = rule{
 				own := r.Length() - p.graph.Waiting().LengthWithin(r.Interval)
 				f.change.ScaleHost(r.Thread, r.Interval, 0)
 				f.sites.add(claim{Place: Place{What: "host time"}, at: index.NoNode}, own)
-				f.removed[p.Steps[p.StepAt(r.Start)].Number] += own
+				f.removed.add(p.Steps[p.StepAt(r.Start)].Number, own)
 			}
 		}
 	},

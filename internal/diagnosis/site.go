@@ -74,8 +74,8 @@ type Sites struct {
 	Longest []Site // the few that take the most time
 	Time    int64  // of all
 	OnPath  bool   // they were counted on the critical path
-	// Removed is the time that the remedy takes away, by step number.
-	Removed map[int]int64
+	// Removed is the time that the remedy takes away.
+	Removed StepTimes
 }
 
 const (
@@ -109,7 +109,7 @@ func (c *siteCounter) site(position int) Site {
 }
 
 // longest copies the names, so that a summary does not keep its trace in memory.
-func (c *siteCounter) longest(x *index.Index, removed map[int]int64) Sites {
+func (c *siteCounter) longest(x *index.Index, removed StepTimes) Sites {
 	all := c.tallies.Rows
 	kept := Sites{Time: stats.Sum(stats.Of(all, func(s siteTally) int64 { return s.time })), Removed: removed}
 	for _, position := range list.TopOf(len(all), keptSites, func(a, b *int) int { return compareSites(c.site(*a), c.site(*b)) }) {

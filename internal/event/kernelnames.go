@@ -11,7 +11,9 @@ var anonymousNamespaces = strings.NewReplacer("(anonymous namespace)::", "", "<u
 // namespaces, and the template and parameter lists. A plain name, such as
 // Triton's, is all function.
 func SplitKernelName(name string) (function, arguments string) {
-	function = anonymousNamespaces.Replace(name)
+	if function = name; strings.ContainsAny(name, "<(") {
+		function = anonymousNamespaces.Replace(name)
+	}
 	if end := strings.IndexAny(function, "<("); end >= 0 {
 		function, arguments = function[:end], function[end:]
 	}

@@ -1,7 +1,6 @@
 package event
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -72,9 +71,11 @@ const (
 
 // PassLabelOf returns the one pass that a name mentions, or "".
 func PassLabelOf(name string) (label PassLabel) {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
-	for _, mentioned := range []PassLabel{BackwardLabel, OptimizerLabel, ForwardLabel} {
-		if slices.Contains(words, string(mentioned)) {
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		for _, mentioned := range [...]PassLabel{BackwardLabel, OptimizerLabel, ForwardLabel} {
+			if mentioned == label || !strings.EqualFold(word, string(mentioned)) {
+				continue
+			}
 			if label != "" {
 				return ""
 			}

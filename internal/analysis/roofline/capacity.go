@@ -38,8 +38,8 @@ func (a *Analysis) Capacity(x *index.Index, o Overrides) Capacity {
 			}
 			if shape := a.Of(id); shape != nil && shape.Family.IsMatrix() {
 				c.MatrixTime[shape.Roof.Precision] += w.Length()
-			} else if e := x.WorkEvent(id); w.Class.IsMatrix() {
-				*named.RowBy(e.NameID(), e.Name(), 0) += w.Length()
+			} else if w.Class.IsMatrix() {
+				*named.RowBy(x.WorkNameID(id), x.WorkName(id), 0) += w.Length()
 			}
 		}
 		most = max(most, computing[i])

@@ -87,8 +87,9 @@ func (s Set) LengthNear(bounds Interval, near *int) (total int64) {
 
 // Gaps returns the parts of bounds that the set does not cover.
 func (s Set) Gaps(bounds Interval) (gaps Set) {
-	s = s.Overlapping(bounds)
-	gaps = make(Set, 0, len(s)+1)
+	if s = s.Overlapping(bounds); len(s) > 1 {
+		gaps = make(Set, 0, len(s)+1)
+	}
 	for _, i := range s {
 		gaps = gaps.Append(Interval{bounds.Start, i.Start})
 		bounds.Start = i.End
