@@ -203,7 +203,7 @@ func (p *pass) nameOnPath(namers []pathNamer, s *depgraph.Segment) {
 			n.thread, n.ofThread = thread, n.taken[thread]
 		}
 		if time := n.ofThread.LengthNear(s.Interval, &n.near); time > 0 {
-			n.sitesOnPath.add(n.site(p, s), time)
+			n.sitesOnPath.addNamed(p.NameID(s.Node), n.site(p, s), time)
 		}
 	}
 }

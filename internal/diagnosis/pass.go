@@ -49,7 +49,7 @@ func newPass(x *index.Index, options Options) *pass {
 }
 
 func analyseRoofs(x *index.Index, options Options, steps []int) *roofline.Analysis {
-	return roofline.Analyse(x, roofline.Options{Steps: steps, Overrides: options.Peaks})
+	return roofline.Analyse(x, roofline.Options{Steps: steps, Overrides: options.Peaks, OnlyModelled: true})
 }
 
 // withoutSteps returns the part of a pass that does not depend on the steps.

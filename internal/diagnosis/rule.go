@@ -19,7 +19,7 @@ type rule struct {
 
 	// host claims host time, and gets what no earlier rule has claimed.
 	host func(*pass) []hostClaim
-	// site, if set, names that time where it is on the critical path.
+	// site, if set, names that time where it is on the critical path. What is the name of the segment's node.
 	site func(*pass, *depgraph.Segment) claim
 	// device is offered the work that no earlier rule has claimed.
 	device func(*pass, index.WorkID) claim

@@ -88,6 +88,13 @@ type siteTally struct {
 	at            index.NodeID // of the longest
 }
 
+func (t *siteTally) add(at index.NodeID, time int64) {
+	t.time += time
+	if time > t.longest {
+		t.longest, t.at = time, at
+	}
+}
+
 // A siteCounter adds up one rule's sites in one trace. The zero value is empty.
 type siteCounter struct {
 	tallies list.Tally[Place, siteTally]
@@ -96,11 +103,12 @@ type siteCounter struct {
 
 func (c *siteCounter) add(found claim, time int64) {
 	c.tallies.PositionNear(&c.last, found.Place, siteTally{at: found.at})
-	tally := &c.tallies.Rows[c.last]
-	tally.time += time
-	if time > tally.longest {
-		tally.longest, tally.at = time, found.at
-	}
+	c.tallies.Rows[c.last].add(found.at, time)
+}
+
+// addNamed is add for a counter whose every What is a name of the trace, with this id.
+func (c *siteCounter) addNamed(nameID int, found claim, time int64) {
+	c.tallies.RowBy(nameID, found.Place, siteTally{at: found.at}).add(found.at, time)
 }
 
 // site returns the one at a position, without its module and source.

@@ -23,41 +23,64 @@ const (
 
 // charges adds up idle segments by cause and detail.
 type charges struct {
-	x       *index.Index
-	graph   *depgraph.Graph
-	times   list.Tally[Charge, int64]
-	nameIDs []int // for each of times, as chargeOf gave it
+	x     *index.Index
+	graph *depgraph.Graph
+	// Most details are names of the trace, of which there can be millions.
+	named  list.Tally[namedCharge, int64]
+	others list.Tally[Charge, int64]
 }
+
+type namedCharge struct {
+	cause depgraph.Cause
+	name  int32 // a NameID, or foldedName
+}
+
+const foldedName = -1
 
 func newCharges(x *index.Index) *charges { return &charges{x: x, graph: depgraph.Of(x)} }
 
 func (c *charges) add(s depgraph.Segment) {
-	if !s.IsWork() {
-		nameID, charge := c.chargeOf(&s)
-		c.addTime(nameID, charge, s.Length())
+	if s.IsWork() {
+		return
 	}
-}
-
-func (c *charges) addTime(nameID int, charge Charge, time int64) {
-	*c.times.RowBy(nameID, charge, 0) += time
-	if len(c.nameIDs) < len(c.times.Keys) {
-		c.nameIDs = list.Append(c.nameIDs, nameID)
+	if nameID, charge := c.chargeOf(&s); nameID != list.NoID && charge.Source == "" {
+		*c.named.RowBy(nameID, namedCharge{s.Cause, int32(nameID)}, 0) += s.Length()
+	} else {
+		*c.others.Row(charge, 0) += s.Length()
 	}
 }
 
 // merge may take over the other's memory.
 func (c *charges) merge(other *charges) {
-	if len(c.nameIDs) == 0 {
+	if len(c.named.Keys)+len(c.others.Keys) == 0 {
 		*c = *other
 		return
 	}
-	for i, charge := range other.times.Keys {
-		c.addTime(other.nameIDs[i], charge, other.times.Rows[i])
+	for i, key := range other.named.Keys {
+		*c.named.RowBy(int(key.name), key, 0) += other.named.Rows[i]
+	}
+	for i, key := range other.others.Keys {
+		*c.others.Row(key, 0) += other.others.Rows[i]
 	}
 }
 
+// sorted uses c up.
 func (c *charges) sorted() []Charge {
-	return sortedCharges(list.Folded(&c.times, maxCharges, compareCharges, foldCharge))
+	inWords := func(n namedCharge) Charge { return Charge{Cause: n.cause, Detail: c.x.Trace.Name(int(n.name))} }
+	named := list.Folded(&c.named, maxCharges, func(a, b namedCharge) int { return compareCharges(inWords(a), inWords(b)) },
+		func(n namedCharge) namedCharge { return namedCharge{n.cause, foldedName} })
+	for key, time := range named {
+		if key.name != foldedName {
+			*c.others.Row(inWords(key), 0) += time
+		}
+	}
+	times := list.Folded(&c.others, maxCharges, compareCharges, foldCharge)
+	for key, time := range named {
+		if key.name == foldedName {
+			times[Charge{Cause: key.cause, Detail: otherDetails}] += time
+		}
+	}
+	return sortedCharges(times)
 }
 
 // chargeOf returns a charge without a Time and, for most causes, the id of its Detail.

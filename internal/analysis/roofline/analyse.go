@@ -15,6 +15,8 @@ import (
 type Options struct {
 	Steps     []int // ascending step numbers; nil for the whole trace
 	Overrides Overrides
+	// OnlyModelled leaves Summary.Unmodelled and Summary.Fused empty.
+	OnlyModelled bool
 }
 
 // Summary is the roofline of one trace. Times are in ns.
@@ -279,7 +281,7 @@ func (b *builder) setAside(id index.WorkID) bool {
 // resolve finds the modelled call that work is part of, or files it as unmodelled.
 func (b *builder) resolve(id index.WorkID) (index.OpCall, *resolver, *costed) {
 	w, kernel, key := &b.x.Work[id], b.x.WorkName(id), b.x.CallOf(id)
-	if b.x.WorkIs(id, event.TritonKernel) {
+	if !b.options.OnlyModelled && b.x.WorkIs(id, event.TritonKernel) {
 		b.addFused(kernel, key, w.Length())
 	}
 	if key.Op == index.NoNode {
@@ -381,6 +383,9 @@ func (b *builder) addUnmodelledWork(key Unmodelled, events, time int64, step ind
 
 // addUnmodelled returns one more than the position of the row.
 func (b *builder) addUnmodelled(key Unmodelled, events, time int64) int32 {
+	if b.options.OnlyModelled {
+		return 0
+	}
 	position := b.unmodelled.Position(key, key)
 	b.unmodelled.Rows[position].Events += events
 	b.unmodelled.Rows[position].Time += time

@@ -87,6 +87,7 @@ type orderedStream struct {
 
 func (s *survey) workByStream() [][]streamItem {
 	var queues list.Tally[orderedStream, []streamItem]
+	last := 0
 	for _, w := range s.work {
 		e := s.at(w.Event)
 		if e.Kind() == event.DeviceTask || e.Kind() == event.Collective {
@@ -96,7 +97,8 @@ func (s *survey) workByStream() [][]streamItem {
 		if w.Launch != noEvent {
 			key.handle = s.at(w.Launch).Arg(event.Stream)
 		}
-		queue := queues.Row(key, nil)
+		queues.PositionNear(&last, key, nil)
+		queue := &queues.Rows[last]
 		*queue = list.Append(*queue, streamItem{e.RecordedStart(), e.Arg(event.Correlation).IntOr(0), w.Event})
 	}
 	return queues.Rows
