@@ -77,3 +77,21 @@ func TestWhatEventsShareIsStoredOnce(t *testing.T) {
 		t.Errorf("an event takes %d bytes", size)
 	}
 }
+
+func TestArgIDsAreEqualOnlyForEqualValues(t *testing.T) {
+	values := []Value{{}, IntValue(0), IntValue(1), IntValue(-1), IntValue(1 << 62), StringValue("1"), ParseValue([]byte("[1]"))}
+	records := make([]Record, 2*len(values))
+	for i := range records {
+		if records[i] = (Record{Phase: Slice, Category: "cpu_op"}); i%len(values) > 0 {
+			records[i].Args = []Member{{InputDims.String(), values[i%len(values)]}}
+		}
+	}
+	trace := loadRecords(t, records, 1)
+	for i, a := range trace.Events() {
+		for j, b := range trace.Events() {
+			if isEqual := a.ArgID(InputDims) == b.ArgID(InputDims); isEqual != (i%len(values) == j%len(values)) {
+				t.Errorf("%v and %v have the ids %d and %d", a.Arg(InputDims), b.Arg(InputDims), a.ArgID(InputDims), b.ArgID(InputDims))
+			}
+		}
+	}
+}

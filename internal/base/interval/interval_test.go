@@ -58,5 +58,8 @@ func TestSetsAgreeWithBitmaps(t *testing.T) {
 		if got, want := a.LengthWithin(bounds), ones(aBits&bitmap(bounds)); got != want {
 			t.Fatalf("%v.LengthWithin(%v) = %d, want %d", a, bounds, got, want)
 		}
+		if got, want := a.LengthNear(bounds, new(len(b))), ones(aBits&bitmap(bounds)); got != want {
+			t.Fatalf("%v.LengthNear(%v) from %d = %d, want %d", a, bounds, len(b), got, want)
+		}
 	}
 }

@@ -102,6 +102,17 @@ func TestTallyAgreesWithAMap(t *testing.T) {
 	}
 }
 
+func TestPositionNearIsRightFromAnyGuess(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 4))
+	var tally Tally[int, struct{}]
+	for range 500 {
+		key, guess := random.IntN(30), random.IntN(40)
+		if at := tally.PositionNear(&guess, key, struct{}{}); at != slices.Index(tally.Keys, key) || guess != at {
+			t.Fatalf("%d is at %d in %v, and the next guess is %d", key, at, tally.Keys, guess)
+		}
+	}
+}
+
 func TestFoldedKeepsTheGreatestAndTheSum(t *testing.T) {
 	tally := Tally[string, int64]{Keys: []string{"d", "c", "b", "a"}, Rows: []int64{1, 5, 5, 9}}
 	got := Folded(&tally, 2, cmp.Compare, func(string) string { return "rest" })

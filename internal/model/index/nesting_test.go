@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	it "github.com/kinetrace/kinetrace/internal/model/index/indextest"
 )
@@ -125,4 +126,26 @@ func TestCopies(t *testing.T) {
 		got = append(got, fmt.Sprint(x.Direction(id), " ", size, known, x.IsKernel(id)))
 	}
 	same(t, "copies", got, []string{"DtoH 8 true false", "HtoD 512 true false", "DtoD 0 false false", "unknown 0 false false"})
+}
+
+func TestWhatTheIndexKeepsOfEventsAgreesWithThem(t *testing.T) {
+	for seed := range uint64(20) {
+		x := it.Events(t, append(it.Jumble(seed), it.Op("ProfilerStep#1", 0, 9), it.Op("aten::mm", 1, 2))...)
+		for _, traits := range []event.Traits{event.BlockingCall, event.StepRange | event.CommRange, event.KernelLaunch, event.ATenOp | event.StreamWaitCall} {
+			var want []index.NodeID
+			for id := range index.NodeID(len(x.Nodes)) {
+				same(t, "name", x.Name(id), x.Event(id).Name())
+				if x.Event(id).Is(traits) {
+					want = append(want, id)
+				}
+			}
+			same(t, "nodes with traits", slices.Collect(x.NodesWith(traits)), want)
+		}
+		for id, w := range x.Work {
+			same(t, "name of work", x.WorkName(index.WorkID(id)), x.WorkEvent(index.WorkID(id)).Name())
+			if w.Launch != index.NoNode {
+				same(t, "call", w.Call, x.Nodes[w.Launch].Interval)
+			}
+		}
+	}
 }
