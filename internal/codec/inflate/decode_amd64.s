@@ -114,23 +114,14 @@ distance:
 
 	// Copying too much is cheaper than a branch that cannot be predicted.
 copy:
+	PREFETCHT0 1024(CX)
 	COPY(0)
 	COPY(32)
-	COPY(64)
-	ADDQ $96, CX
-	CMPQ CX, OUT
-	JCC  step
-
-copyMore:
-	VMOVDQU 96(FROM), Y0
-	VMOVDQU Y0, (CX)
-	VMOVDQU 128(FROM), Y0
-	VMOVDQU Y0, 32(CX)
-	ADDQ    $64, FROM
-	ADDQ    $64, CX
-	CMPQ    CX, OUT
-	JCS     copyMore
-	JMP     step
+	ADDQ       $64, FROM
+	ADDQ       $64, CX
+	CMPQ       CX, OUT
+	JCC        step
+	JMP        copy
 
 	// Each copy doubles the distance that the next can use.
 overlap:
