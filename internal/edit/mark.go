@@ -28,6 +28,9 @@ var earlierMark = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\s*"` + source.WrittenByKey + `"\s*:\s*"[a-z-]+"\s*,`)
 })
 
+// Unwrap is for source.Stream.Reuse, which comes well after the mark.
+func (m *marker) Unwrap() io.Writer { return m.out }
+
 func (m *marker) Write(p []byte) (int, error) {
 	if m.done {
 		return m.out.Write(p)

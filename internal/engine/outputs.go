@@ -258,6 +258,9 @@ func (o *outputs) writeTo(ctx context.Context, path string, jobs int, terms *rep
 
 type fatalWriter struct{ io.Writer }
 
+// Unwrap is for source.Stream.Reuse.
+func (w fatalWriter) Unwrap() io.Writer { return w.Writer }
+
 func (w fatalWriter) Write(p []byte) (int, error) {
 	n, err := w.Writer.Write(p)
 	if err != nil {

@@ -3,6 +3,8 @@ package event
 import (
 	"maps"
 	"slices"
+
+	"github.com/kinetrace/kinetrace/internal/codec/source"
 )
 
 // Meta is what a file says beside its events, and how reading it went. It is
@@ -14,6 +16,8 @@ type Meta struct {
 	Extent
 	Members []Member // the top-level keys but traceEvents, in file order
 	Damage  []Damage // losses first
+	// Blocks are those of a gzip file that a copy can reuse. Only a pass with ReadOptions.Text lists them.
+	Blocks []source.Block
 }
 
 // A Member is a top-level key and its value.

@@ -92,6 +92,9 @@ func (b *Builder) run(ctx context.Context, file source.File, read Reader) (*Meta
 	}
 	defer stream.Close()
 	b.stream = stream
+	if b.options.Text {
+		stream.LogBlocks()
+	}
 	err = read(ctx, Input{file, stream, head}, b)
 	if err == nil {
 		err = b.flush()
@@ -116,6 +119,6 @@ func (b *Builder) run(ctx context.Context, file source.File, read Reader) (*Meta
 	}
 	return &Meta{
 		Path: file.Path, Compression: stream.Compression(), Bytes: b.offset, Extent: b.extent,
-		Members: b.Members, Damage: b.Damage.sorted(),
+		Members: b.Members, Damage: b.Damage.sorted(), Blocks: stream.Blocks(),
 	}, nil
 }

@@ -121,6 +121,20 @@ func (c *blockCoder) writeTokens(values []byte, distances []uint32) {
 	c.at, c.bits, c.count = at, pending, count
 }
 
+// copyBlock writes a block that lies from bit first of packed to bit end.
+func (c *blockCoder) copyBlock(packed []byte, first, end int) {
+	c.reserve(len(packed))
+	w, at := c.bitWriter, first+1
+	w.write(0, 1) // it is not the final one here
+	for ; at+64 <= end; at += 56 {
+		w.write(binary.LittleEndian.Uint64(packed[at/8:])>>(at%8)%(1<<56), 56)
+	}
+	for ; at < end; at++ {
+		w.write(uint64(packed[at/8]>>(at%8)&1), 1)
+	}
+	c.bitWriter = w
+}
+
 // writeStored ends at a whole byte. Without text it writes one empty block.
 func (c *blockCoder) writeStored(text []byte) {
 	for isFirst := true; isFirst || len(text) > 0; isFirst = false {

@@ -1,7 +1,7 @@
 // Package deflate writes gzip streams (RFC 1951 and 1952). On traces it is faster
 // than the fastest level of Go's libraries, and nearly as tight as their default. It
-// takes any other data too, but packs it loosely. The bytes written depend on
-// nothing but the text: not on the processor, the cores or the sizes of writes.
+// takes any other data too, but packs it loosely. The bytes written depend on nothing
+// but the text and the blocks reused: not on the processor, the cores or the sizes of writes.
 package deflate
 
 import (
@@ -31,12 +31,20 @@ type chunk struct {
 	panicked relay.Panic
 }
 
+// addHistory moves the start of a chunk that has no text of its own yet.
+func (c *chunk) addHistory(text []byte) {
+	text = text[max(0, len(text)-historySize):]
+	c.text = append(append(c.text[:0], c.text[len(text):]...), text...)
+}
+
 // compress ends at a whole byte, so that the outputs of chunks can be joined.
 func (c *chunk) compress() {
 	end := len(c.text)
 	text := append(c.text, make([]byte, textPadding)...)
-	c.matcher.reset()
-	c.matcher.survey(text, 0, c.start)
+	if c.start < end {
+		c.matcher.reset()
+		c.matcher.survey(text, 0, c.start)
+	}
 	for from := c.start; from < end; from += blockSize {
 		to := min(from+blockSize, end)
 		c.coder.writeBlock(text[from:to], c.matcher.parse(text, from, to))
@@ -52,6 +60,7 @@ type Writer struct {
 	turn       int
 	isStarted  bool
 	crc, size  uint32
+	reused     int64 // how much of the text to come is in a reused block
 	err        error
 }
 
@@ -70,13 +79,30 @@ func (w *Writer) Write(p []byte) (n int, err error) {
 	for n < len(p) && w.err == nil {
 		c := w.chunks[w.turn]
 		more := p[n:min(len(p), n+c.start+chunkSize-len(c.text))]
-		w.crc, w.size = crc32.Update(w.crc, crc32.IEEETable, more), w.size+uint32(len(more))
-		c.text, n = append(c.text, more...), n+len(more)
+		if w.reused > 0 {
+			more = p[n:][:min(int64(len(p)-n), w.reused)]
+			w.reused -= int64(len(more))
+			c.addHistory(more)
+		} else {
+			c.text = append(c.text, more...)
+		}
+		w.crc, w.size, n = crc32.Update(w.crc, crc32.IEEETable, more), w.size+uint32(len(more)), n+len(more)
 		if len(c.text) == c.start+chunkSize {
 			w.startNext(c)
 		}
 	}
 	return n, w.err
+}
+
+// Reuse takes a block of another stream, from bit first of packed to bit end, for the next
+// size bytes of the text. They must still be written. The block must not be a stored one, and
+// must have followed the same 32 KiB of text.
+func (w *Writer) Reuse(packed []byte, first, end int, size int64) {
+	if w.err == nil {
+		w.startNext(w.chunks[w.turn])
+		w.chunks[w.turn].coder.copyBlock(packed, first, end)
+		w.reused = size
+	}
 }
 
 func (w *Writer) startNext(full *chunk) {

@@ -9,6 +9,7 @@ var codeLengthOrder = [...]uint8{16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3,
 
 func (z *Reader) readBlockHeader() error {
 	const stored, fixed, dynamic = 0, 1, 2
+	z.log.start(z.bitOffset())
 	header, err := z.readBits(3)
 	if err != nil {
 		return err

@@ -25,6 +25,8 @@ type input struct {
 // offset returns the stream offset of the next byte.
 func (in *input) offset() int64 { return in.start + int64(in.pos/8) }
 
+func (in *input) bitOffset() int64 { return 8*in.start + int64(in.pos) }
+
 // rest returns the buffered bytes from the next one on.
 func (in *input) rest() []byte { return in.buf[in.pos/8 : in.end] }
 

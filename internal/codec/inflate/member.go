@@ -17,6 +17,8 @@ const (
 	flagName      = 1 << 3
 	flagComment   = 1 << 4
 	flagsReserved = 0xe0
+
+	mostEffort, leastEffort = 2, 4
 )
 
 // atMagic reports whether what is left of the stream starts as a member does.
@@ -33,7 +35,9 @@ func (z *Reader) readHeader() error {
 	z.floor = z.offset() + 1
 	z.delivered, z.decoded, z.crc, z.size = 0, 0, 0, 0
 	h := headerReader{input: &z.input}
-	flags := h.read(headerSize)[3]
+	fixed := h.read(headerSize)
+	flags := fixed[3]
+	z.log.isHasty = fixed[8] == leastEffort
 	if flags&flagExtra != 0 {
 		for n := h.uint16(); n > 0 && h.err == nil; n-- {
 			h.read(1)
@@ -147,5 +151,5 @@ func (z *Reader) Resync() (found bool, err error) {
 func isUsualHeader(h []byte) bool {
 	const lastKnownOS, unknownOS = 19, 255 // zlib numbers macOS 19
 	flags, effort, system := h[3], h[8], h[9]
-	return flags&flagsReserved == 0 && (effort == 0 || effort == 2 || effort == 4) && (system <= lastKnownOS || system == unknownOS)
+	return flags&flagsReserved == 0 && (effort == 0 || effort == mostEffort || effort == leastEffort) && (system <= lastKnownOS || system == unknownOS)
 }

@@ -63,6 +63,7 @@ type Reader struct {
 	finalBlock bool
 	fixedCodes bool // litLen and distance hold the fixed codes
 	storedLeft int
+	log        blockLog
 
 	// Stream offsets behind which Resync does not look.
 	floor    int64 // no new member can start before this
@@ -168,7 +169,8 @@ func (z *Reader) advance() error {
 }
 
 func (z *Reader) readBlockData() (err error) {
-	if z.state == inStored {
+	isStored := z.state == inStored
+	if isStored {
 		err = z.copyStored()
 	} else {
 		err = z.decodeCoded()
@@ -176,5 +178,9 @@ func (z *Reader) readBlockData() (err error) {
 	fresh := z.target[z.delivered:z.decoded]
 	z.crc = crc32.Update(z.crc, crc32.IEEETable, fresh)
 	z.size += uint32(len(fresh))
+	z.log.present.End += int64(len(fresh))
+	if !isStored && z.state != inCoded {
+		z.log.end(z.bitOffset(), z.crc)
+	}
 	return err
 }

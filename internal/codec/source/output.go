@@ -37,6 +37,7 @@ type Output struct {
 	target     string   // what file is renamed to; "" if it is written directly
 	replaces   existing
 	head       []byte // the first headSize bytes written
+	block      []byte // for Reuse
 	done       bool
 }
 

@@ -69,8 +69,9 @@ func (s *Survey) Write(ctx context.Context, out io.Writer, reading event.ReadOpt
 		},
 		Append:    func() [][]byte { return p.appended },
 		Untouched: slices.DeleteFunc(s.sound, p.touches),
+		Blocks:    s.Meta.Blocks,
 	})
-	if err == nil && meta.Bytes != s.Meta.Bytes {
+	if err == nil && (meta.Bytes != s.Meta.Bytes || !slices.Equal(meta.Blocks, s.Meta.Blocks)) {
 		err = fmt.Errorf("%s changed while it was being read; wait until the profiler has finished it", s.file.Path)
 	}
 	return p.result, err

@@ -25,11 +25,11 @@ func Read(ctx context.Context, in event.Input, b *event.Builder) error {
 
 // A reader takes one file from its first byte to its last.
 type reader struct {
-	pieceSize  int64        // of a plain file that is read on several cores
-	keepHalves bool         // end events keep their own text when they become slices
-	vectorised bool         // the assembly may run
-	opened     func()       // called, if set, once the text before the events is read
-	copyKnown  func() error // called, if set, at the first event; it may read on
+	pieceSize  int64                      // of a plain file that is read on several cores
+	keepHalves bool                       // end events keep their own text when they become slices
+	vectorised bool                       // the assembly may run
+	opened     func()                     // called, if set, once the text before the events is read
+	copyKnown  func(*source.Stream) error // called, if set, at the first event; it may read on
 
 	builder  *event.Builder
 	options  event.ReadOptions
@@ -87,7 +87,7 @@ func (r *reader) readEvents(ctx context.Context, stream *source.Stream) error {
 		return err
 	}
 	if r.copyKnown != nil {
-		if err := r.copyKnown(); err != nil {
+		if err := r.copyKnown(stream); err != nil {
 			return err
 		}
 	}

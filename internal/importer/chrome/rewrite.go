@@ -22,6 +22,9 @@ type Edits struct {
 	// Untouched are stretches of the file, in order, that are copied without a look.
 	// Event is not called for their events, and the resulting Meta does not count them.
 	Untouched []Stretch
+	// Blocks are those of the pass that found the stretches. Within these, a gzip output
+	// reuses them. The caller must check that the resulting Meta has the same.
+	Blocks []source.Block
 }
 
 // An Importer returns the reader of a file that starts with head, or nil if the
@@ -40,7 +43,7 @@ func (r *reader) rewrite(ctx context.Context, file source.File, other Importer, 
 	w := &eventWriter{out: out, edits: edits, joinsPairs: true}
 	r.keepHalves = edits.Event == nil
 	r.opened = func() { w.buf = append(w.buf, r.document.head...) }
-	r.copyKnown = func() error { return r.copyStretches(edits.Untouched, w) }
+	r.copyKnown = func(stream *source.Stream) error { return r.copyStretches(stream, w) }
 	var imported *frame
 	read := func(ctx context.Context, in event.Input, b *event.Builder) error {
 		if other != nil {
