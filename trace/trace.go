@@ -5,7 +5,7 @@
 // are given today's spelling. Times are integer nanoseconds, read from the
 // digits; they never pass through a float.
 //
-// [Load] keeps a whole trace in about 50 bytes per event, [Scan] streams one in
+// [Load] keeps a whole trace in about 25 bytes per event, [Scan] streams one in
 // constant memory, and [Rewrite] streams one to a changed copy.
 package trace
 
