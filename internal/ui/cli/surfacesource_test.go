@@ -20,6 +20,7 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/analysis/health"
 	"github.com/kinetrace/kinetrace/internal/event"
+	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/validate"
 )
@@ -128,7 +129,6 @@ var enumerations = []struct{ meaning, dir, typeOrConstant string }{
 	{"graph_match matched_by", "internal/model/index", "MatchMethod"},
 	{"collectives kind", "internal/model/comm", "Kind"},
 	{"collectives matched_by", "internal/model/comm", "Method"},
-	{"cause or critical-path class", "internal/model/depgraph", "Cause"},
 	{"damage", "internal/codec/jsonrepair", "StrayQuote"},
 	{"damage", "internal/codec/source", "FaultCut"},
 	{"damage", "internal/event", "CutFile"},
@@ -182,6 +182,9 @@ func TestSurfaceOfCodes(t *testing.T) {
 	}
 	for class := index.OtherCompute; class <= index.StreamSync; class++ {
 		s.addf("kernel class: %s", class)
+	}
+	for cause := 1; cause < len(depgraph.CauseTimes{}); cause++ {
+		s.addf("cause or critical-path class: %s", depgraph.Cause(cause))
 	}
 	for effect := event.Tolerated; effect <= event.Lost; effect++ {
 		s.addf("damage effect: %s", effect)
