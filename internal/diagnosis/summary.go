@@ -34,7 +34,7 @@ type Options struct {
 	RanksChosen bool
 	// IsOneTrace says that there is no other trace, which spares the work of comparing ranks.
 	IsOneTrace bool
-	// VerdictOnly says that nothing of Summary.Health will be shown but whether the checks pass.
+	// VerdictOnly says that only Diagnose will see the Summary, which can then have less of Health and Breakdown.
 	VerdictOnly bool
 	// Suggest words the command that shows a finding's evidence, with the paths and
 	// options of the same input.
@@ -109,7 +109,7 @@ func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed
 	byPhase := stepsByPhase(x, options.Steps)
 	whole := sync.OnceValue(func() *pass { return newPass(x, options) })
 	x.Trace.Together(
-		func() { s.StepsSummary, kept = summariseSteps(x, options.Steps, whole, len(byPhase) < 2) },
+		func() { s.StepsSummary, kept = summariseSteps(x, options, whole, len(byPhase) < 2) },
 		func() { s.Health = health.SummariseIndexed(x, health.Options{VerdictOnly: options.VerdictOnly}) },
 		func() { s.Leak, s.NarrowCollectives = findLeak(x, options), hasNarrowCollectives(x) },
 		func() {
@@ -124,7 +124,9 @@ func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed
 	for _, phase := range slices.Sorted(maps.Keys(byPhase)) {
 		steps := &s.StepsSummary
 		if len(byPhase) > 1 {
-			ofPhase, replayed := summariseSteps(x, byPhase[phase], func() *pass { return whole().narrowed(byPhase[phase]) }, true)
+			narrowed := options
+			narrowed.Steps = byPhase[phase]
+			ofPhase, replayed := summariseSteps(x, narrowed, func() *pass { return whole().narrowed(byPhase[phase]) }, true)
 			s.Phases, kept.Remedies.fixes = append(s.Phases, ofPhase), append(kept.Remedies.fixes, replayed.Remedies.fixes...)
 			steps = &s.Phases[len(s.Phases)-1]
 		}
@@ -136,8 +138,9 @@ func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed
 }
 
 // summariseSteps starts with the longest chain of work: the pass, its fixes, and their sites.
-func summariseSteps(x *index.Index, steps []int, makePass func() *pass, withFixes bool) (s StepsSummary, _ Replayed) {
+func summariseSteps(x *index.Index, options Options, makePass func() *pass, withFixes bool) (s StepsSummary, _ Replayed) {
 	var fixes []*fix
+	steps := options.Steps
 	graph := sync.OnceValue(func() *replay.Graph { return replay.Build(x, steps) })
 	x.Trace.Together(
 		func() {
@@ -154,7 +157,9 @@ func summariseSteps(x *index.Index, steps []int, makePass func() *pass, withFixe
 			})
 		},
 		func() { graph() },
-		func() { s.Breakdown = breakdown.Summarise(x, breakdown.Options{Steps: steps}) },
+		func() {
+			s.Breakdown = breakdown.Summarise(x, breakdown.Options{Steps: steps, Brief: options.VerdictOnly})
+		},
 		func() { s.AllocatorCalls = memory.AllocatorCalls(x, steps) },
 	)
 	return s, Replayed{graph(), Remedies{fixes}}

@@ -40,6 +40,17 @@ func (t *Trace) Has(kinds Kinds) bool {
 	return false
 }
 
+// KindsWith returns the kinds of which some event may have an arg. Few traces
+// have most args, and this spares looking at every event for them.
+func (t *Trace) KindsWith(key Key) (kinds Kinds) {
+	for _, s := range t.entries.shapes {
+		if s.has(key) {
+			kinds |= KindsOf(s.kind)
+		}
+	}
+	return kinds
+}
+
 // A Part is the events of some kinds in one stretch of a trace.
 type Part struct {
 	trace      *Trace

@@ -94,7 +94,9 @@ func (p *Plan) Summarise(x *index.Index) Summary {
 	s := Summary{StepSource: x.StepSource, Chosen: x.ChooseSteps(p.Options.Steps).StepCount, Warnings: depgraph.Of(x).Warnings}
 	var replayed diagnosis.Replayed
 	if len(p.Fixes) > 0 {
-		s.Diagnosis, replayed = diagnosis.SummariseAndKeep(x, p.Options)
+		options := p.Options
+		options.VerdictOnly = true
+		s.Diagnosis, replayed = diagnosis.SummariseAndKeep(x, options)
 	} else {
 		replayed.Graph = replay.Build(x, p.Options.Steps)
 	}

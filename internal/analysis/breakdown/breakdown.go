@@ -18,6 +18,8 @@ type Options struct {
 	// Steps are ascending step numbers. If there are any, every figure covers
 	// their windows alone.
 	Steps []int
+	// Brief leaves out of each Account all but its Copies, and Steps without causes.
+	Brief bool
 }
 
 // A Summary is the breakdown of one trace. Times are nanoseconds.
@@ -87,13 +89,13 @@ func Summarise(x *index.Index, options Options) Summary {
 	summary.Accounts = make([]Account, len(devices))
 	tasks := []func(){func() { summary.Passes = measurePasses(x, &choice) }}
 	for i, device := range devices {
-		tasks = append(tasks, func() { summary.Accounts[i] = account(x, device, steps, !choice.IsAll()) })
+		tasks = append(tasks, func() { summary.Accounts[i] = account(x, device, steps, !choice.IsAll(), options.Brief) })
 	}
 	x.Trace.Together(tasks...)
 	return summary
 }
 
-func account(x *index.Index, device index.Device, steps []index.Step, stepsOnly bool) Account {
+func account(x *index.Index, device index.Device, steps []index.Step, stepsOnly, brief bool) Account {
 	a := Account{Device: device.ID, Steps: make([]Step, len(steps))}
 	var windows interval.Set
 	for _, s := range steps {
@@ -103,8 +105,24 @@ func account(x *index.Index, device index.Device, steps []index.Step, stepsOnly 
 	if !stepsOnly {
 		scope = interval.Set{}.Append(device.Span)
 	}
+	work := device.Work
+	if stepsOnly {
+		work = slices.DeleteFunc(slices.Clone(work), func(id index.WorkID) bool {
+			start := x.Work[id].Start
+			return len(scope.Overlapping(interval.Interval{Start: start, End: start + 1})) == 0
+		})
+	}
+	a.Copies = measureCopies(x, work)
+	split := depgraph.Of(x).Split(device)
+	if brief {
+		split = split.Unexplained()
+		for i := range steps {
+			a.Steps[i] = Step{split.Sum(steps[i].Window, ignore), &steps[i].StepInfo}
+		}
+		return a
+	}
 
-	split, server := depgraph.Of(x).Split(device), newScheduler(x, steps)
+	server := newScheduler(x, steps)
 	allPartial := !slices.ContainsFunc(steps, func(s index.Step) bool { return !s.Partial })
 	whole := newSums(x, split, scope)
 	var mu sync.Mutex
@@ -138,15 +156,7 @@ func account(x *index.Index, device index.Device, steps []index.Step, stepsOnly 
 		a.Scheduler = server.times
 		a.Scheduler.merge(whole.idle)
 	}
-
-	work := device.Work
-	if stepsOnly {
-		work = slices.DeleteFunc(slices.Clone(work), func(id index.WorkID) bool {
-			start := x.Work[id].Start
-			return len(scope.Overlapping(interval.Interval{Start: start, End: start + 1})) == 0
-		})
-	}
-	a.Launches, a.Copies = measureLaunches(x, work), measureCopies(x, work)
+	a.Launches = measureLaunches(x, work)
 	a.Launches.measureQueue(x, device.Work, scope)
 	return a
 }

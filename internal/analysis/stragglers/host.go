@@ -13,7 +13,11 @@ import (
 // waited. The rest is plain host work, and need not be followed op by op.
 func (a *accountant) findEventful() interval.Set {
 	x, times := a.x, slices.Clone(a.graph.Waiting())
-	for id := index.NodeID(0); int(id) < len(x.Nodes); id++ {
+	var next index.NodeID // after the last that was taken
+	for id := range x.NodesWith(event.DataFetch | event.ReadsBack | event.BlockingCall) {
+		if id < next {
+			continue
+		}
 		n, s := &x.Nodes[id], index.Stretch{Op: index.NoNode, Annotation: index.NoNode, Frame: index.NoNode}
 		switch n.Kind {
 		case event.Annotation:
@@ -24,7 +28,7 @@ func (a *accountant) findEventful() interval.Set {
 			s.Op = id
 		}
 		if cause, _ := x.Explain(s); cause == index.InDataLoader || cause == index.InSync {
-			times, id = append(times, n.Interval), n.Next-1
+			times, next = append(times, n.Interval), n.Next
 		}
 	}
 	return interval.Union(times)

@@ -19,14 +19,14 @@ type kernelCounter struct {
 	ids    [][Filling + 1]int32
 	slots  list.Tally[uint64, int] // by list and kernel
 	latest []slot                  // by kernel, which spares most calls the map
-	hashes map[event.Value]uint32
+	hashes map[event.ArgID]uint32
 }
 
 // A slot is a position in a list.
 type slot struct{ list, at int }
 
 func countKernels(x *index.Index, s *Summary, parts []index.Step) {
-	k := kernelCounter{Summary: s, parts: parts, ids: make([][Filling + 1]int32, x.Trace.NameCount()), hashes: map[event.Value]uint32{}}
+	k := kernelCounter{Summary: s, parts: parts, ids: make([][Filling + 1]int32, x.Trace.NameCount()), hashes: map[event.ArgID]uint32{}}
 	k.addWork(x)
 	for id := range comm.OnHost(x) {
 		n := x.Nodes[id]
@@ -46,13 +46,14 @@ func useOf(class index.Class) Use {
 }
 
 func (k *kernelCounter) addWork(x *index.Index) {
+	hasShapes := x.Trace.KindsWith(event.InputDims).Has(event.Op)
 	for id := range x.Work {
 		w := &x.Work[id]
 		if w.Class == index.StreamSync {
 			continue
 		}
 		e := x.WorkEvent(index.WorkID(id))
-		sizes := k.hash(sizeOf(x, e, w.Op))
+		sizes := k.hash(sizeOf(x, e, w.Op, hasShapes))
 		use := useOf(w.Class)
 		if e.Kind() == event.Memset {
 			use = Filling
@@ -61,17 +62,15 @@ func (k *kernelCounter) addWork(x *index.Index) {
 	}
 }
 
-// sizeOf returns what best shows how much a piece of work had to do.
-func sizeOf(x *index.Index, e event.Event, op index.NodeID) event.Value {
+// sizeOf returns the arg that best shows how much a piece of work had to do.
+func sizeOf(x *index.Index, e event.Event, op index.NodeID, hasShapes bool) (event.Event, event.Key) {
 	if kind := e.Kind(); kind == event.Memcpy || kind == event.Memset {
-		return e.Arg(event.Bytes)
+		return e, event.Bytes
 	}
-	if op != index.NoNode {
-		if dims := x.Event(op).Arg(event.InputDims); dims.Exists() {
-			return dims
-		}
+	if hasShapes && op != index.NoNode && x.Event(op).Arg(event.InputDims).Exists() {
+		return x.Event(op), event.InputDims
 	}
-	return e.Arg(event.Grid)
+	return e, event.Grid
 }
 
 func (k *kernelCounter) add(e event.Event, use Use, step index.StepID, when interval.Interval, sizes uint32) {
@@ -105,16 +104,17 @@ func (k *kernelCounter) count(uses *[]KernelUse, list int, call KernelUse) {
 	u.Calls, u.Time, u.Sizes = u.Calls+1, u.Time+call.Time, u.Sizes+call.Sizes
 }
 
-func (k *kernelCounter) hash(v event.Value) uint32 {
-	if !v.Exists() {
+func (k *kernelCounter) hash(e event.Event, key event.Key) uint32 {
+	id := e.ArgID(key)
+	if id == 0 {
 		return 0
 	}
-	h, seen := k.hashes[v]
+	h, seen := k.hashes[id]
 	if !seen {
 		// Squaring breaks the linearity by which sums of checksums would collide.
-		h = crc32.ChecksumIEEE([]byte(v.JSON()))
+		h = crc32.ChecksumIEEE([]byte(e.Arg(key).JSON()))
 		h += h * h << 1
-		k.hashes[v] = h
+		k.hashes[id] = h
 	}
 	return h
 }

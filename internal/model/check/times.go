@@ -87,14 +87,14 @@ type orderedStream struct {
 
 func (s *survey) workByStream() [][]streamItem {
 	var queues list.Tally[orderedStream, []streamItem]
-	last := 0
+	last, hasHandles := 0, s.trace.KindsWith(event.Stream)&event.APICalls != 0
 	for _, w := range s.work {
 		e := s.at(w.Event)
 		if e.Kind() == event.DeviceTask || e.Kind() == event.Collective {
 			continue // these back ends do not promise an order
 		}
 		key := orderedStream{stream: s.streamOf(e), context: e.Arg(event.Context).IntOr(0)}
-		if w.Launch != noEvent {
+		if hasHandles && w.Launch != noEvent {
 			key.handle = s.at(w.Launch).Arg(event.Stream)
 		}
 		queues.PositionNear(&last, key, nil)

@@ -137,7 +137,7 @@ func (g *Graph) awaitedCopies() (copies []awaitedCopy) {
 		// Where the memory may be pinned, only a call that outlasts its copy shows that it stayed.
 		memory := x.Copy(id).Host
 		stays := memory == event.Pageable || memory == event.PageableOrPinned && w.End <= w.Call.End
-		if x.IsBlockingCall(w.Launch) || stays && x.Is(w.Launch, event.CopyCall) {
+		if w.Blocks || stays && x.Is(w.Launch, event.CopyCall) {
 			copies = append(copies, awaitedCopy{w.Launch, id})
 		}
 	}

@@ -119,14 +119,17 @@ func (g *Graph) delay(id index.WorkID, cause Cause, span interval.Interval, yiel
 		return yieldAny(yield, s)
 	}
 	if cause == LaunchLatency {
-		call := &g.nodes[w.Launch]
+		thread := w.Thread
+		if w.Misfiled {
+			thread = g.nodes[w.Launch].Thread
+		}
 		rest.Node = w.Launch
-		for _, o := range g.overridesFrom(call.Thread, span.Start) {
-			if o.Start >= min(call.End, span.End) {
+		for _, o := range g.overridesFrom(thread, span.Start) {
+			if o.Start >= min(w.Call.End, span.End) {
 				break
 			}
 			if held := o.Clip(rest.Interval); held.Length() > 0 && (o.cause == InModuleLoad || o.cause == InProfiler) {
-				if !until(held.Start) || !g.hostTime(call.Thread, held, yield) {
+				if !until(held.Start) || !g.hostTime(thread, held, yield) {
 					return false
 				}
 				rest.Start = held.End

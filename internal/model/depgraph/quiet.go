@@ -128,7 +128,9 @@ func (g *Graph) mainQuiets() []quiet {
 
 // busyTime returns when a thread was in an op or API call.
 func (g *Graph) busyTime(thread index.ThreadID) (busy interval.Set) {
-	for id, end := g.x.Range(thread, index.Ops); id < end; id = g.nodes[id].Next {
+	ops := g.x.Threads[thread].OuterOps
+	busy = make(interval.Set, 0, len(ops))
+	for _, id := range ops {
 		busy = busy.Append(g.nodes[id].Interval)
 	}
 	return busy

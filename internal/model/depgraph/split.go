@@ -22,11 +22,11 @@ import (
 // before goes to what the launching thread was doing, and the part after to what
 // that work waited for. Where the trace has lost work, a gap has no known cause.
 type Split struct {
-	g      *Graph
-	runs   []run        // disjoint, by time
-	comm   interval.Set // exposed or not
-	lost   interval.Set
-	coarse bool
+	g                   *Graph
+	runs                []run        // disjoint, by time
+	comm                interval.Set // exposed or not
+	lost                interval.Set
+	coarse, unexplained bool
 }
 
 // A run is the time that goes to one piece of work.
@@ -79,6 +79,13 @@ func (s *Split) Coarse() *Split {
 	coarse := *s
 	coarse.coarse = true
 	return &coarse
+}
+
+// Unexplained returns the same split with each idle gap as one segment of NoCause.
+func (s *Split) Unexplained() *Split {
+	bare := *s
+	bare.unexplained = true
+	return &bare
 }
 
 // appendRun appends what is left of a run after those before it.
@@ -140,6 +147,9 @@ func (s *Split) Segments(window interval.Interval) iter.Seq[Segment] {
 // idle yields the segments of a gap that the next work, if any, ends. It reports
 // whether more are wanted.
 func (s *Split) idle(gap interval.Interval, next index.WorkID, yield func(Segment) bool) bool {
+	if s.unexplained {
+		return yield(bareSegment(gap, NoCause, index.NoWork))
+	}
 	for _, lost := range s.lost.Overlapping(gap) {
 		lost = lost.Clip(gap)
 		if !s.idleBefore(next, interval.Interval{Start: gap.Start, End: lost.Start}, yield) || !yield(bareSegment(lost, LostWork, index.NoWork)) {

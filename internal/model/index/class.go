@@ -71,6 +71,8 @@ type classifier struct {
 	kernels, ops []atomic.Uint32
 	// capturedOps is by name, since a capture trace has name ids of its own.
 	capturedOps map[string]Class
+	// namingCollectives are the kinds of x's events that may have a collective's name.
+	namingCollectives event.Kinds
 }
 
 // A nameClass is a Class with some flags above it.
@@ -83,7 +85,7 @@ const (
 
 func newClassifier(x *Index, rules []ClassRule) *classifier {
 	names := x.Trace.NameCount()
-	return &classifier{x, rules, make([]atomic.Uint32, names), make([]atomic.Uint32, names), map[string]Class{}}
+	return &classifier{x, rules, make([]atomic.Uint32, names), make([]atomic.Uint32, names), map[string]Class{}, x.Trace.KindsWith(event.CollectiveName)}
 }
 
 func (c *classifier) ofKernel(e event.Event) (class Class, byUser bool) {
@@ -126,7 +128,7 @@ func (c *classifier) of(e event.Event, from Origin, label *GraphLabel) Class {
 		// NCCL's copy-engine collectives are copies that the collective itself starts. The
 		// copies that pack and unpack a message belong to an op inside it, and those from
 		// the host only set a communicator up.
-		if isCollective(e, from, label) && e.Copy().Host == event.NoHostMemory {
+		if c.isCollective(e, from, label) && e.Copy().Host == event.NoHostMemory {
 			return Communication
 		}
 		return Memcpy
@@ -139,7 +141,7 @@ func (c *classifier) of(e event.Event, from Origin, label *GraphLabel) Class {
 	if byUser {
 		return byName
 	}
-	if isCollective(e, from, label) {
+	if c.isCollective(e, from, label) {
 		return Communication
 	}
 	if from.Op == NoNode || byName != OtherCompute && byName != GEMM {
@@ -154,14 +156,14 @@ func (c *classifier) of(e event.Event, from Origin, label *GraphLabel) Class {
 
 // isCollective reports whether work, its label or its op names a collective,
 // or a collective's op launched it inside the range of a backend.
-func isCollective(e event.Event, from Origin, label *GraphLabel) bool {
+func (c *classifier) isCollective(e event.Event, from Origin, label *GraphLabel) bool {
 	switch x := from.In; {
 	case e.Arg(event.CollectiveName).Exists(), label != nil && label.Collective != "":
 		return true
 	case from.Op == NoNode:
 		return false
 	default:
-		return x.Event(from.Op).Arg(event.CollectiveName).Exists() ||
+		return (x != c.x || c.namingCollectives.Has(event.Op)) && x.Event(from.Op).Arg(event.CollectiveName).Exists() ||
 			x.Is(from.Op, event.CollectiveOp) && x.Above(x.Around(from.Launch, Annotations), event.CommRange) != NoNode
 	}
 }

@@ -88,8 +88,9 @@ func (x *Index) markUnansweredLaunches() {
 // the least such part of any step with launches.
 func (x *Index) unansweredShares() (shares []float64, least float64) {
 	launches, unanswered := make([]int, len(x.Steps)), make([]int, len(x.Steps))
+	near := 0
 	for launch := range x.Links.Launches() {
-		if step := x.StepAt(launch.Start); step != NoStep {
+		if step := x.StepNear(launch.Start, &near); step != NoStep {
 			launches[step]++
 			if !launch.HasWork {
 				unanswered[step]++
@@ -162,11 +163,10 @@ func (x *Index) launchlessWorkIn(times interval.Set) (count int) {
 }
 
 func (x *Index) timesWithoutCalls() (silent interval.Set, hasWholeStep bool) {
-	last, called := int64(math.MinInt64), make([]bool, len(x.Steps))
+	last, called, near := int64(math.MinInt64), make([]bool, len(x.Steps)), 0
 	for _, call := range x.calls {
-		start := x.Nodes[call.node].Start
-		last = max(last, start)
-		if step := x.StepAt(start); step != NoStep {
+		last = max(last, call.start)
+		if step := x.StepNear(call.start, &near); step != NoStep {
 			called[step] = true
 		}
 	}

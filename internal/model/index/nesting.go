@@ -25,7 +25,7 @@ func (x *Index) buildTrees() {
 		counts := make([]laneNodes, t.LaneCount())
 		for _, e := range parts[part].Events() {
 			if t.HasTime(e) {
-				counts[e.LaneID()][layerOf(e.Kind(), names.of(e))]++
+				counts[e.LaneID()][names.layerOf(e)]++
 			}
 		}
 		places[part] = counts
@@ -38,7 +38,7 @@ func (x *Index) buildTrees() {
 				continue
 			}
 			kind, traits := e.Kind(), names.of(e)
-			layer := layerOf(kind, traits)
+			layer := names.layerOf(e)
 			if layer == Annotations {
 				kind = event.Annotation
 			}
@@ -64,11 +64,11 @@ func (x *Index) buildTrees() {
 	x.notable = slices.Concat(notable...)
 }
 
-func layerOf(kind event.Kind, traits traits) Layer {
-	switch {
+func (c traitCache) layerOf(e event.Event) Layer {
+	switch kind := e.Kind(); {
 	case kind == event.Python:
 		return Frames
-	case kind == event.Annotation, kind == event.Op && traits&legacyAnnotation != 0:
+	case kind == event.Annotation, kind == event.Op && c.of(e)&legacyAnnotation != 0:
 		return Annotations
 	}
 	return Ops

@@ -27,7 +27,7 @@ func (x *Index) Source(id NodeID) string {
 // hasCallStacks reports whether ops carry their own stacks, as they did before 2022.
 func (x *Index) hasCallStacks() bool {
 	x.callStacksOnce.Do(func() {
-		x.callStacks = slices.ContainsFunc(x.Nodes, func(n Node) bool {
+		x.callStacks = x.Trace.KindsWith(event.CallStack).Has(event.Op) && slices.ContainsFunc(x.Nodes, func(n Node) bool {
 			return n.Kind == event.Op && x.Trace.At(int(n.event)).Arg(event.CallStack).Exists()
 		})
 	})

@@ -67,7 +67,9 @@ func (x *Index) StepAt(t int64) StepID { return stepAt(x.Steps, t) }
 
 // StepNear is StepAt for times that mostly come in order. The search starts at *near, and leaves its result there.
 func (x *Index) StepNear(t int64, near *int) StepID {
-	*near = list.SearchNear(len(x.Steps), *near, func(i int) bool { return x.Steps[i].Host.Start > t })
+	if later := *near; later == 0 || x.Steps[later-1].Host.Start > t || later < len(x.Steps) && x.Steps[later].Host.Start <= t {
+		*near = list.SearchNear(len(x.Steps), later, func(i int) bool { return x.Steps[i].Host.Start > t })
+	}
 	return stepBefore(x.Steps, *near, t)
 }
 

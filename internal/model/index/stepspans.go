@@ -88,7 +88,7 @@ func (x *Index) endOfTail(s Step, tail stepTail, limit int64) int64 {
 // dropGraphCaptures removes the steps that capture a CUDA graph and replay none.
 // Their launches are recorded into the graph, and run nothing.
 func (x *Index) dropGraphCaptures() {
-	if !slices.ContainsFunc(x.calls, func(c call) bool { return x.has(c.node, beginsCapture) }) {
+	if !slices.ContainsFunc(x.calls, func(c call) bool { return c.traits&event.CaptureBegin != 0 }) {
 		return
 	}
 	captures, replays := make([]bool, len(x.Steps)), make([]bool, len(x.Steps))

@@ -89,7 +89,7 @@ func (x *Index) earlierWorkEnd(step StepID, first WorkID, next []WorkID, foreign
 // waits for the queue inside its call.
 func (x *Index) wasQueued(w *Work) bool {
 	launched := w.Call.End
-	if x.IsBlockingCall(w.Launch) {
+	if w.Blocks {
 		launched = w.Call.Start
 	}
 	return w.Start-launched > promptStart

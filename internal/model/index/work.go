@@ -39,6 +39,7 @@ type Work struct {
 	// Those count as calls, but keep no device busy.
 	OnTimeline bool
 	Replayed   bool // by a CUDA graph, whose launch is Launch
+	Blocks     bool // Launch is a call that waits for the device
 	Misfiled   bool // the profiler gave Launch another thread than Op
 }
 
@@ -118,6 +119,7 @@ func (x *Index) buildWork(classes *classifier) {
 			w.Call, w.Thread = interval.Interval{Start: w.Start, End: w.Start}, NoThread
 			if w.Launch != NoNode {
 				w.Call, w.Thread = x.Nodes[w.Launch].Interval, x.Nodes[w.Launch].Thread
+				w.Blocks = x.IsBlockingCall(w.Launch)
 				if !w.Replayed {
 					w.Op = ops.of(w.Launch)
 				}

@@ -26,6 +26,8 @@ func (b *builder) addWork() (launches []int32) {
 	x := b.x
 	b.workPoints, launches = make([]pointID, len(x.Work)), make([]int32, len(x.Work))
 	b.points, b.isSource, b.marks = make([]point, 0, len(x.Work)+2*len(b.runs)+16), make([]bool, 0, len(x.Work)+16), make([]pointID, 0, len(x.Work))
+	main := b.thread(x.MainThread)
+	main.marks = make([]mark, 0, len(x.Work)+len(x.Work)/16)
 	markOfCall := make([]int32, len(x.Nodes)) // plus one
 	for i := range x.Work {
 		id, w := index.WorkID(i), &x.Work[i]
@@ -40,7 +42,7 @@ func (b *builder) addWork() (launches []int32) {
 			continue
 		}
 		if markOfCall[w.Launch] == 0 {
-			markOfCall[w.Launch] = 1 + b.markAt(w.Thread, at, b.launchedAt(w))
+			markOfCall[w.Launch] = 1 + b.markAt(w.Thread, at, launchedAt(w))
 		}
 		launches[id] = markOfCall[w.Launch] - 1
 	}
@@ -69,8 +71,8 @@ func (b *builder) runOfWork(w *index.Work) int32 {
 
 // launchedAt returns when work was handed to the device. A copy's call may stay
 // until the copy is done, so for that it is the start of the call.
-func (b *builder) launchedAt(w *index.Work) int64 {
-	if w.Class == index.Memcpy || b.x.IsBlockingCall(w.Launch) {
+func launchedAt(w *index.Work) int64 {
+	if w.Class == index.Memcpy || w.Blocks {
 		return w.Call.Start
 	}
 	return min(max(w.Start, w.Call.Start), w.Call.End)
