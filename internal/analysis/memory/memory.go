@@ -15,7 +15,7 @@ import (
 // Options choose part of a trace. The zero value takes all of it.
 type Options struct {
 	Steps []int // ascending step numbers
-	// LevelsOnly leaves out the devices' curves and owners, and the allocator's calls.
+	// LevelsOnly asks only for the level at each step's start and end, from which Growth follows.
 	LevelsOnly bool
 }
 
@@ -109,7 +109,14 @@ func Summarise(x *index.Index, options Options) Summary {
 		allocations, failures := findEvents(x, owner, within)
 		s.OutOfMemory = failures
 		for i, id := range allocations.Keys {
-			if d, ok := follow(x, owner, id, readChanges(x, allocations.Rows[i]), within, options.LevelsOnly); ok {
+			var changes []change
+			if options.LevelsOnly {
+				changes = readAtSteps(x, allocations.Rows[i])
+			}
+			if changes == nil {
+				changes = readChanges(x, allocations.Rows[i])
+			}
+			if d, ok := follow(x, owner, id, changes, within, options.LevelsOnly); ok {
 				s.Devices = append(s.Devices, d)
 			}
 		}
@@ -208,6 +215,25 @@ func readChanges(x *index.Index, positions []int32) []change {
 		}
 	})
 	return slices.DeleteFunc(changes, func(c change) bool { return c.bytes == 0 })
+}
+
+// readAtSteps returns the first change, and the last before each step starts or ends.
+// It returns nil if those do not give the levels. It sorts positions by time.
+func readAtSteps(x *index.Index, positions []int32) (changes []change) {
+	at := func(i int) event.Event { return x.Trace.At(int(positions[i])) }
+	list.SortRuns(positions, func(a, b *int32) int { return cmp.Compare(x.Trace.At(int(*a)).Start(), x.Trace.At(int(*b)).Start()) })
+	changes, taken := []change{changeOf(x, at(0))}, 1
+	for i := range x.Steps {
+		for _, t := range [...]int64{x.Steps[i].Host.Start, x.Steps[i].Host.End} {
+			if before := list.SearchNear(len(positions), taken, func(i int) bool { return at(i).Start() >= t }); before > taken {
+				changes, taken = append(changes, changeOf(x, at(before-1))), before
+			}
+		}
+	}
+	if slices.ContainsFunc(changes, func(c change) bool { return !c.hasTotals || c.bytes == 0 }) {
+		return nil
+	}
+	return changes
 }
 
 func changeOf(x *index.Index, e event.Event) change {

@@ -34,8 +34,9 @@ type Graph struct {
 	Filtered bool
 	Warnings []table.Warning
 
-	x        *index.Index
-	backward index.ThreadID // the thread that takes turns with the main one, or NoThread
+	x         *index.Index
+	backward  index.ThreadID // the thread that takes turns with the main one, or NoThread
+	inOutline bool
 	*records
 	streams
 

@@ -92,8 +92,10 @@ func (p *Passes) Times(thread ThreadID, pass Pass) interval.Set {
 func (p *Passes) OfWork(id WorkID) Pass {
 	x, w := p.x, &p.x.Work[id]
 	if !w.Replayed {
-		_, anchor := x.Anchor(id)
-		return p.OfNode(anchor)
+		if w.Misfiled {
+			return p.OfNode(w.Op)
+		}
+		return p.At(w.Thread, w.Call.Start)
 	}
 	if x.serves() {
 		return ForwardPass

@@ -24,6 +24,7 @@ const (
 	beginsCapture // of a graph
 	endsCapture
 	anonymous
+	holdsRare // some node below has the next
 	rareTrait // any but frequentTraits
 
 	// These hold for all that is inside the node too.
