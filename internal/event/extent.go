@@ -34,57 +34,96 @@ type Extent struct {
 func (x *Extent) add(p *Page) {
 	x.Events += len(p.Rows)
 	ops, calls := noRows, noRows
-	for i := range p.Rows {
-		r := &p.Rows[i]
-		s := p.entries.shapes[r.Shape].shape
+	for first := 0; first < len(p.Rows); {
+		s, run := p.entries.shapes[p.Rows[first].Shape].shape, measureRun(p.Rows[first:])
+		end := first + run.count
 		if s.kind != Other {
-			x.Known++
+			x.Known += run.count
 		}
 		switch {
 		case s.kind == Op:
-			x.Ops++
-			x.Fingerprint += r.Start + r.Duration
-			ops.include(i)
+			x.Ops += run.count
+			x.Fingerprint += run.sumOfEnds
+			ops.include(first, end-1)
 		case s.kind.IsDeviceWork():
-			x.DeviceWork++
-			x.Fingerprint += r.Start + r.Duration
+			x.DeviceWork += run.count
+			x.Fingerprint += run.sumOfEnds
 		case s.kind.IsAPICall():
-			x.APICalls++
-			calls.include(i)
-		case s.kind == Span:
-			x.Process.ProfilerStart, x.Process.ProfilerEnd = r.Start, r.Start+r.Duration
-		case s.phase == Metadata && p.entries.names.at(r.Name) == TrimName:
-			x.Trims++
-		case s.kind == Other && p.Event(i).Category() == PathCategory:
-			x.HasPathLane = true
+			x.APICalls += run.count
+			calls.include(first, end-1)
 		}
 		x.IsAscend = x.IsAscend || s.isAscend
-		if !x.HasPyTorchEvents {
-			x.HasPyTorchEvents = isPyTorchEvent(p.Event(i))
+		if s.phase == Slice {
+			if x.Slices == 0 {
+				x.IsFused = p.Event(first).ArgNamed(FusedPid).Exists()
+			}
+			x.Slices += run.count
 		}
-		if s.phase != Slice {
-			continue
+		for i := first; i < end && (run.start <= 0 || x.needsEach(s)); i++ {
+			x.addEvent(p, i)
 		}
-		if x.Slices++; x.Slices == 1 {
-			x.IsFused = p.Event(i).ArgNamed(FusedPid).Exists()
+		if s.phase == Slice && s.kind != Span && run.start > 0 {
+			x.span(run.start, run.end)
 		}
-		x.HasNanos = x.HasNanos || r.Start%1000 != 0 || r.Duration%1000 != 0
-		if r.Start == 0 {
-			x.AtZero++
-		}
-		if s.kind == Span || r.Start <= 0 {
-			continue
-		}
-		if x.Process.Pid == 0 || s.kind == Annotation {
-			x.Process.add(p, r, s.kind)
-		}
-		if x.Start == 0 || r.Start < x.Start {
-			x.Start = r.Start
-		}
-		x.End = max(x.End, r.Start+r.Duration)
+		first = end
 	}
 	x.Process.OpIDs.add(p, ExternalID, ops)
 	x.Process.CallIDs.add(p, Correlation, calls)
+}
+
+// A shapeRun is some neighbouring events of one shape.
+type shapeRun struct {
+	count                 int
+	start, end, sumOfEnds int64
+}
+
+// measureRun takes the first row and those that follow it with the same shape.
+func measureRun(rows []Row) shapeRun {
+	run := shapeRun{start: rows[0].Start, end: rows[0].Start}
+	for shape := rows[0].Shape; run.count < len(rows) && rows[run.count].Shape == shape; run.count++ {
+		start, end := rows[run.count].Start, rows[run.count].Start+rows[run.count].Duration
+		run.start, run.end, run.sumOfEnds = min(run.start, start), max(run.end, end), run.sumOfEnds+end
+	}
+	return run
+}
+
+// needsEach reports whether addEvent may still learn from an event of some shape whose time is known.
+func (x *Extent) needsEach(s *shape) bool {
+	return s.kind == Other || s.kind == Span || s.kind == Annotation || s.phase == Metadata || !x.HasPyTorchEvents ||
+		s.phase == Slice && (!x.HasNanos || x.Process.Pid == 0)
+}
+
+// addEvent notes what a shapeRun does not tell.
+func (x *Extent) addEvent(p *Page, i int) {
+	r, e := &p.Rows[i], p.Event(i)
+	s := e.shape()
+	switch {
+	case s.kind == Span:
+		x.Process.ProfilerStart, x.Process.ProfilerEnd = r.Start, r.Start+r.Duration
+	case s.phase == Metadata && e.Name() == TrimName:
+		x.Trims++
+	case s.kind == Other && s.category == PathCategory:
+		x.HasPathLane = true
+	}
+	x.HasPyTorchEvents = x.HasPyTorchEvents || isPyTorchEvent(e)
+	if s.phase != Slice {
+		return
+	}
+	x.HasNanos = x.HasNanos || r.Start%1000 != 0 || r.Duration%1000 != 0
+	if r.Start == 0 {
+		x.AtZero++
+	}
+	if s.kind != Span && r.Start > 0 {
+		x.Process.add(p, r, s.kind)
+		x.span(r.Start, r.Start+r.Duration)
+	}
+}
+
+func (x *Extent) span(start, end int64) {
+	if x.Start == 0 || start < x.Start {
+		x.Start = start
+	}
+	x.End = max(x.End, end)
 }
 
 // A rowRange is the first and last row of a page that hold some kind of event.
@@ -92,11 +131,11 @@ type rowRange struct{ first, last int }
 
 var noRows = rowRange{-1, -1}
 
-func (r *rowRange) include(row int) {
+func (r *rowRange) include(first, last int) {
 	if r.first < 0 {
-		r.first = row
+		r.first = first
 	}
-	r.last = row
+	r.last = last
 }
 
 // isPyTorchEvent goes by the category. A slice without one, as in a trace made

@@ -2,10 +2,12 @@ package source
 
 import (
 	"io/fs"
+	"math"
 	"os"
 	"reflect"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"syscall"
 )
 
@@ -13,18 +15,32 @@ import (
 // would fetch a page or a few at a time.
 var localFileSystems = []uint32{0xef53, 0x58465342, 0x9123683e, 0x01021994, 0x794c7630}
 
-// A Mapper shows stretches of a file where they lie in the kernel's cache, which
-// saves a copy that costs as much as scanning. It is safe for concurrent use.
+// A Mapper shows a file where it lies in the kernel's cache, which saves a copy that
+// costs as much as scanning. It is safe for concurrent use.
 type Mapper struct {
-	file  *os.File
-	info  fs.FileInfo
-	start int64 // of the text
+	file   *os.File
+	info   fs.FileInfo
+	mapped []byte
+	text   []byte // in mapped, before the zeros
+
+	mu    sync.Mutex
+	shown int // bytes since pages were last dropped
+	// Those bytes lie between these offsets in mapped.
+	from, to int
 }
 
-// Mapper returns nil unless the text is Plain and on a local disk. It serves until Close.
-func (s *Stream) Mapper() *Mapper {
+// Linux maps the pages around a fault too, within this alignment.
+const faultSize = 2 << 20
+
+// Dropping pages interrupts the other cores, so a Mapper waits until it has shown this much.
+const mostShown = 4 << 20
+
+// Mapper returns nil unless the text is Plain and on a local disk. It shows zeros in place of
+// the text's last padding bytes. The caller closes it before the Stream.
+func (s *Stream) Mapper(padding int) *Mapper {
 	file, isFile := s.stored.ReadCloser.(*os.File)
-	if _, _, isPlain := s.Plain(); !isPlain || !isFile {
+	_, size, isPlain := s.Plain()
+	if !isPlain || !isFile || size <= int64(padding) || s.bomSize+size > math.MaxInt {
 		return nil
 	}
 	var system syscall.Statfs_t
@@ -32,59 +48,56 @@ func (s *Stream) Mapper() *Mapper {
 	if err != nil || syscall.Fstatfs(int(file.Fd()), &system) != nil || !slices.Contains(localFileSystems, uint32(system.Type)) {
 		return nil
 	}
-	return &Mapper{file, info, s.bomSize}
+	mapped, err := syscall.Mmap(int(file.Fd()), 0, int(s.bomSize+size), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_NORESERVE)
+	if err != nil {
+		return nil
+	}
+	end := len(mapped) - padding
+	m := &Mapper{file: file, info: info, mapped: mapped, text: mapped[s.bomSize:end:len(mapped)]}
+	if !survivesFaults(func() { clear(mapped[end:]) }, m.isUnchanged) {
+		m.Close()
+		return nil
+	}
+	return m
 }
 
-// A View is one goroutine's use of a Mapper. It keeps a mapping for many stretches, since
-// making or removing one holds up the whole process.
-type View struct {
-	mapper *Mapper
-	mapped []byte
-	offset int64 // of mapped in the file
-}
-
-const viewSize = 32 << 20
-
-// View returns a new one, which the caller closes. That of a nil Mapper shows nothing.
-func (m *Mapper) View() *View { return &View{mapper: m} }
-
-// With calls use with size bytes of the text from offset on, which it may change but
-// not keep. It reports whether use saw the file as it was. If another process changes
-// the file, use may see anything or be stopped anywhere, so its work must then be dropped.
-func (v *View) With(offset, size int64, use func(text []byte)) (isSound bool) {
-	m := v.mapper
-	if m == nil || !m.isUnchanged() || v.cover(m.start+offset, size) != nil {
+// With calls use with the text from offset on, of which it reads about size bytes. The zeros
+// are in the text's capacity. With reports whether use saw the file as it was. If another process
+// changes the file, use may see anything or be stopped anywhere, so its work must then be dropped.
+func (m *Mapper) With(offset, size int64, use func(text []byte)) (isSound bool) {
+	if m == nil || offset >= int64(len(m.text)) || !m.isUnchanged() {
 		return false
 	}
-	defer v.dropPages()
-	text := v.mapped[m.start+offset-v.offset:][:size:size]
+	text := m.text[offset:]
+	defer m.dropPages(len(m.mapped)-cap(text), int(size))
 	return survivesFaults(func() { use(text) }, m.isUnchanged) && m.isUnchanged()
 }
 
-func (v *View) cover(offset, size int64) (err error) {
-	if v.offset <= offset && offset+size <= v.offset+int64(len(v.mapped)) {
-		return nil
+// dropPages keeps what has been shown from counting as the process's memory.
+func (m *Mapper) dropPages(offset, size int) {
+	m.mu.Lock()
+	if m.shown == 0 {
+		m.from, m.to = offset, offset
 	}
-	v.Close()
-	v.offset = offset - offset%int64(os.Getpagesize())
-	v.mapped, err = syscall.Mmap(int(v.mapper.file.Fd()), v.offset, int(offset-v.offset+max(size, viewSize)),
-		syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_NORESERVE)
-	return err
+	m.from, m.to, m.shown = min(m.from, offset), max(m.to, offset+size), m.shown+size
+	from, to, isDue := m.from, m.to, m.shown >= mostShown
+	if isDue {
+		m.shown = 0
+	}
+	m.mu.Unlock()
+	zeros := len(m.mapped) - cap(m.text) + len(m.text)
+	from, to = from-from%faultSize, min(to-to%faultSize+faultSize, zeros-zeros%os.Getpagesize())
+	if isDue && from < to {
+		// The call is raw because it is brief, but long enough for Go to hand the core to another thread.
+		_, _, _ = syscall.RawSyscall(syscall.SYS_MADVISE, reflect.ValueOf(m.mapped[from:]).Pointer(), uintptr(to-from), syscall.MADV_DONTNEED)
+	}
 }
 
-// dropPages undoes what was written, and keeps the file from counting as the process's memory.
-// The call is raw because it is brief, but long enough for Go to hand the core to another thread.
-func (v *View) dropPages() {
-	_, _, errno := syscall.RawSyscall(syscall.SYS_MADVISE, reflect.ValueOf(v.mapped).Pointer(), uintptr(len(v.mapped)), syscall.MADV_DONTNEED)
-	if errno != 0 {
-		v.Close()
+// Close removes the mapping, if there is one.
+func (m *Mapper) Close() {
+	if m != nil {
+		_ = syscall.Munmap(m.mapped)
 	}
-}
-
-// Close removes the mapping.
-func (v *View) Close() {
-	_ = syscall.Munmap(v.mapped)
-	v.mapped = nil
 }
 
 func (m *Mapper) isUnchanged() bool {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -18,20 +19,24 @@ func TestAMappedFileThatShrinksStopsOnlyItsUser(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer stream.Close()
-	m := stream.Mapper()
+	m := stream.Mapper(64)
 	if m == nil {
 		t.Log("files are not mapped on this file system")
 		return
 	}
-	v := m.View()
-	defer v.Close()
-	v.With(4000, 9000, func(seen []byte) { clear(seen) }) // which the next use must not see
-	isEqual := false
-	if !v.With(5000, 90_000, func(seen []byte) { isEqual = bytes.Equal(seen, text[5000:95_000]) }) || !isEqual {
-		t.Fatal("the text differs")
+	defer m.Close()
+	want := append(slices.Clone(text[:len(text)-64]), make([]byte, 64)...)
+	for offset := int64(0); offset < 5000; offset += 1001 { // with pages dropped in between
+		isEqual := false
+		isSound := m.With(offset, mostShown, func(seen []byte) {
+			isEqual = len(seen) == cap(seen)-64 && bytes.Equal(seen[:cap(seen)], want[offset:])
+		})
+		if !isSound || !isEqual {
+			t.Fatalf("the text from %d on differs", offset)
+		}
 	}
 	commas := -1
-	isSound := v.With(5000, 90_000, func(seen []byte) {
+	isSound := m.With(5000, 90_000, func(seen []byte) {
 		if err := os.Truncate(path, 100); err != nil {
 			t.Fatal(err)
 		}

@@ -6,16 +6,10 @@ package source
 type Mapper struct{}
 
 // Mapper returns nil.
-func (*Stream) Mapper() *Mapper { return nil }
-
-// A View shows nothing.
-type View struct{}
-
-// View returns nil.
-func (*Mapper) View() *View { return nil }
+func (*Stream) Mapper(int) *Mapper { return nil }
 
 // With does nothing.
-func (*View) With(_, _ int64, _ func([]byte)) bool { return false }
+func (*Mapper) With(_, _ int64, _ func([]byte)) bool { return false }
 
 // Close does nothing.
-func (*View) Close() {}
+func (*Mapper) Close() {}

@@ -91,11 +91,13 @@ func (r *reader) readEvents(ctx context.Context, stream *source.Stream) error {
 			return err
 		}
 	}
-	plain, size, isPlain := stream.Plain()
-	mapper := stream.Mapper()
-	if r.state == arrayOpen && isPlain && (r.options.Cores() > 1 || mapper != nil) && size > 2*r.pieceSize {
-		if err := r.readSplit(ctx, plainFile{plain, size, mapper}); err != nil {
-			return err
+	if plain, size, isPlain := stream.Plain(); r.state == arrayOpen && isPlain && size > 2*r.pieceSize {
+		mapper := stream.Mapper(windowPadding)
+		defer mapper.Close()
+		if r.options.Cores() > 1 || mapper != nil {
+			if err := r.readSplit(ctx, plainFile{plain, size, mapper}); err != nil {
+				return err
+			}
 		}
 	}
 	return r.readUpTo(&b, math.MaxInt64)

@@ -48,28 +48,25 @@ func (r *reader) readSplit(ctx context.Context, file plainFile) error {
 
 	todo := make(chan *piece, piecesPerWorker*(workers-1)+1) // so that one slow piece does not leave the others idle
 	defer close(todo)
-	work := func(s *scanner, view *source.View, p *piece) {
-		p.panicked.Catch(func() { s.scanPiece(working, file, view, p) })
+	work := func(s *scanner, p *piece) {
+		p.panicked.Catch(func() { s.scanPiece(working, file, p) })
 		p.done <- struct{}{}
 	}
 	for range workers - 1 {
 		group.Go(func() {
-			s, view := r.newScanner(), file.mapper.View()
+			s := r.newScanner()
 			defer s.release()
-			defer view.Close()
 			for p := range todo {
-				work(s, view, p)
+				work(s, p)
 			}
 		})
 	}
 	// This goroutine is a worker too. It would otherwise have to be woken for each piece.
-	view := file.mapper.View()
-	defer view.Close()
 	await := func(p *piece) {
 		for len(p.done) == 0 && len(todo) > 0 {
 			select {
 			case other := <-todo:
-				work(r.scanner, view, other)
+				work(r.scanner, other)
 			default:
 			}
 		}
@@ -119,7 +116,7 @@ func (s *scanner) seek(ctx context.Context, file plainFile, offset int64) {
 	s.reset(ctx, io.NewSectionReader(file, offset, file.size-offset), offset)
 }
 
-func (s *scanner) scanPiece(ctx context.Context, file plainFile, view *source.View, p *piece) {
+func (s *scanner) scanPiece(ctx context.Context, file plainFile, p *piece) {
 	if ctx.Err() != nil {
 		p.start = -1
 		return
@@ -136,19 +133,17 @@ func (s *scanner) scanPiece(ctx context.Context, file plainFile, view *source.Vi
 			p.end = s.offset()
 		}
 	}
-	const overhang = 32 << 10 // of the last event, as a rule
-	if size := min(p.to+overhang, file.size) - from; file.mapper != nil && size > windowPadding {
-		isSound := view.With(from, size, func(text []byte) {
-			defer func() { s.buf = nil }()
-			text = text[:len(text)-windowPadding]
-			s.seek(ctx, file, from+int64(len(text)))
-			s.buf, s.base = text, from
-			clear(s.padded()[len(text):])
-			scan()
-		})
-		if isSound {
-			return
-		}
+	isMapped := false
+	isSound := file.mapper.With(from, p.to-from, func(text []byte) {
+		defer func() { s.buf = nil }()
+		s.seek(ctx, file, from+int64(len(text)))
+		s.buf, s.base, isMapped = text, from, true
+		scan()
+	})
+	if isSound {
+		return
+	}
+	if isMapped {
 		s.predictor = nil // it may have learnt text that changed under it
 	}
 	s.seek(ctx, file, from)

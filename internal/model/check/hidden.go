@@ -71,9 +71,15 @@ func slicesByLane(t *event.Trace, part event.Part) [][]int32 {
 // hiddenIn flags the slices of a drawn lane that do not nest. It sorts the lane.
 func (s *survey) hiddenIn(lane []int32) (flags []flag) {
 	var stack sliceStack
-	list.SortRuns(lane, s.drawingOrder)
-	for _, position := range lane {
+	var lastStart, lastDuration int64
+	for i, position := range lane {
 		e := s.at(position)
+		// The longest lanes, those of Python's frames, are written in order.
+		if i > 0 && (e.Start() < lastStart || e.Start() == lastStart && e.Duration() > lastDuration) {
+			list.SortRuns(lane, s.drawingOrder)
+			return s.hiddenIn(lane)
+		}
+		lastStart, lastDuration = e.Start(), e.Duration()
 		parent, nests := stack.push(e, position)
 		if nests {
 			continue
