@@ -115,12 +115,18 @@ func newRoot(groups []group) *cobra.Command {
 PATH is a trace (plain, gzip or zstd), a folder of traces, a glob, s3://BUCKET/PREFIX,
 or - for standard input. "kinetrace PATH" is short for "kinetrace summary PATH".
 Exit status: 0 done; 1 a check or gate failed; 2 wrong usage or no usable input.`,
-		Version:       buildDescription(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetVersionTemplate("kinetrace {{.Version}}\n")
-	root.Flags().Bool("version", false, "print the version") // declared here so that -v stays free
+	// Cobra's own flag would need a template, which keeps every method of every library in the program: 14 MB.
+	wantsVersion, help := root.Flags().Bool("version", false, "print the version"), root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if *wantsVersion {
+			fmt.Fprintln(cmd.OutOrStdout(), "kinetrace", buildDescription())
+			return
+		}
+		help(cmd, args)
+	})
 	for _, g := range groups {
 		if len(g.commands) == 0 {
 			continue
