@@ -15,16 +15,16 @@ import (
 // headroom pays for scanning the program's own variables, about a millisecond each time.
 const leastHeadroom = 10 << 20
 
-// Go takes the growth as a percentage, and a new one comes a little after each collection.
-// Never touched, the ballast takes no memory, but keeps that percentage low and steady
-// while the heap is small.
-const ballastSize = 20 << 20
+// Go takes the growth as a percentage, and returns to the system what lies more than a tenth
+// above the heap. Never touched, a ballast takes no memory, but keeps the percentage steady,
+// and spares a small heap from giving back the pages that its next trace needs.
+const mostBallast = 100 << 20
 
 // paceCollector sets how far the heap may grow, now and after each collection.
 func paceCollector() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	debug.SetGCPercent(-1) // until the heap is laid out
-	ballast := make([]byte, ballastSize)
+	ballast := make([]byte, 1+min(mostBallast, job.MemoryLimit()/32)) // it counts against that limit
 	askForHugePages()
 	var pace func(percent int)
 	pace = func(percent int) {
@@ -34,12 +34,11 @@ func paceCollector() {
 			pace(growthPercent(samples[0].Value.Uint64(), samples[1].Value.Uint64(), uint64(job.MemoryLimit())))
 		}, ballast)
 	}
-	pace(growthPercent(0, 0, 0))
+	pace(growthPercent(uint64(len(ballast)), 0, 0))
 }
 
 // growthPercent collects sooner where garbage would take the heap over its limit.
 func growthPercent(live, scanned, limit uint64) int {
-	live = max(live, ballastSize)
 	scanned = min(scanned, limit-min(limit, live))
 	return int(100 * max(leastHeadroom, live/16, scanned) / live)
 }

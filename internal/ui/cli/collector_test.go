@@ -9,7 +9,7 @@ func TestHeadroomFollowsWhatACollectionScans(t *testing.T) {
 		live, scanned uint64
 		percent       int
 	}{
-		{"at the start", 0, 0, 50},
+		{"at the start", 20 * mb, 0, 50},
 		{"a small trace", 40 * mb, mb, 25},
 		{"a large trace", 1600 * mb, 10 * mb, 6},
 		{"many names", 400 * mb, 200 * mb, 50},
