@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/kinetrace/kinetrace/internal/base/list"
 )
 
 // A packer fills packed pages, one at a time. It keeps its memory from each to the next.
@@ -98,7 +100,9 @@ func (k *packer) addGroup(p *Page, id uint32) {
 // addRun adds the first event and the next that share its row, and returns how many they are.
 func (g *shapeGroup) addRun(events []Row, rests []rest, row uint16) (count int) {
 	rank := len(g.starts)
-	g.starts = slices.Grow(g.starts, len(events))
+	if cap(g.starts)-rank < len(events) {
+		g.starts = list.Grow(g.starts, len(events))
+	}
 	starts, rests := g.starts[rank:][:len(events)], rests[:len(events)]
 	for ; count < len(events) && shareRow(&events[count], &events[0]); count++ {
 		e := &events[count]

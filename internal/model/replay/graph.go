@@ -212,7 +212,8 @@ func (b *builder) runAt(t int64) int32 {
 func (g *Graph) addPoint(time int64, edges ...edge) pointID {
 	first := int32(len(g.edges))
 	g.edges = append(g.edges, edges...)
-	g.points, g.isSource = append(g.points, point{time, first, int32(len(g.edges))}), append(g.isSource, false)
+	g.points = append(g.points, point{time, first, int32(len(g.edges))})
+	g.isSource = append(g.isSource, false)
 	return pointID(len(g.points) - 1)
 }
 

@@ -45,7 +45,10 @@ func sortPoints(points int, edgeFrom func(id pointID, n int32) pointID, breakCyc
 
 func (s *search) top() pointID { return s.stack[len(s.stack)-1] }
 
-func (s *search) push(id pointID) { s.stack, s.state[id] = append(s.stack, id), open }
+func (s *search) push(id pointID) {
+	s.state[id] = open
+	s.stack = append(s.stack, id)
+}
 
 func (s *search) pop(state searchState) {
 	s.state[s.top()] = state
