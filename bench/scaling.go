@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // coreCounts returns 1, 2, 4 and so on, up to all the cores.
@@ -30,23 +31,31 @@ func (b *bench) scale(title, path string, commands []string) {
 	for _, cores := range counts[1:] {
 		columns = append(columns, fmt.Sprint("Gain on ", cores))
 	}
-	heading(fmt.Sprintf("Cores on %s, %.0f MB as stored", title, megabytesOf(path)), append(columns, "CPU s on 1", "On all", "Peak MB on 1", "On all")...)
+	heading(fmt.Sprintf("Cores on %s, %.0f MB as stored", title, megabytesOf(path)), append(columns, "Most possible", "CPU s on 1", "On all", "Peak MB on 1", "On all")...)
 	for _, name := range commands {
 		var runs [][]string
 		for _, cores := range counts {
 			runs = append(runs, b.onCores(cores, name, path))
 		}
-		costs := b.measure(runs...)
+		costs := b.measure(append(runs, onEachCore(runs[0]))...)
 		if slices.Contains(costs, nil) {
 			continue
 		}
+		costs, copies := costs[:len(runs)], costs[len(runs)]
 		one, all := costs[0], costs[len(costs)-1]
 		fmt.Printf("| `%s` | %.3f |", name, one.wall)
 		for _, c := range costs[1:] {
 			fmt.Printf(" %.2f |", one.wall/c.wall)
 		}
-		fmt.Printf(" %.2f | %.2f | %.0f | %.0f |\n", one.cpu, all.cpu, one.megabytes, all.megabytes)
+		fmt.Printf(" %.2f | %.2f | %.2f | %.0f | %.0f |\n", float64(counts[len(counts)-1])*one.wall/copies.wall, one.cpu, all.cpu, one.megabytes, all.megabytes)
 	}
+}
+
+// onEachCore runs as many copies of a command as there are cores. They share nothing, so
+// their gain is all that the machine has to give.
+func onEachCore(command []string) []string {
+	script := strings.Repeat(`"$@" & `, runtime.GOMAXPROCS(0)) + "wait"
+	return append([]string{"sh", "-c", script, "sh"}, command...)
 }
 
 // onCores limits the garbage collector too, which --jobs does not.

@@ -73,8 +73,10 @@ func (e Event) ArgID(key Key) ArgID {
 	if field < 0 {
 		return 0
 	}
-	return ArgID(e.cell(field) ^ (cellInterned | CellNegative)) // no cell has both
+	return e.cell(field).id()
 }
+
+func (c Cell) id() ArgID { return ArgID(c ^ (cellInterned | CellNegative)) } // no cell has both
 
 // ArgNamed returns the arg with exactly this key; of repeated keys, the last.
 func (e Event) ArgNamed(key string) Value { return e.find(Field{key, InArgs}) }
@@ -85,6 +87,14 @@ func (e Event) Field(key string) Value { return e.find(Field{key, InEvent}) }
 
 // FlowID returns the id that the ends of an arrow share.
 func (e Event) FlowID() Value { return e.find(flowID) }
+
+// FlowNumber is to FlowID what ArgID is to Arg. Integers keep their order, unless they are negative or huge.
+func (e Event) FlowNumber() ArgID {
+	if field := e.position(flowID); field >= 0 {
+		return e.cell(field).id()
+	}
+	return 0
+}
 
 var flowID = Field{"id", InEvent}
 
@@ -113,12 +123,20 @@ func (e Event) cellsOf(where Place) iter.Seq2[string, Value] {
 }
 
 func (e Event) find(want Field) Value {
-	for position, f := range slices.Backward(e.shape().fields) {
-		if f == want {
-			return e.value(position)
-		}
+	if field := e.position(want); field >= 0 {
+		return e.value(field)
 	}
 	return Value{}
+}
+
+// position returns that of the last such field, or -1.
+func (e Event) position(want Field) int {
+	for position, f := range slices.Backward(e.shape().fields) {
+		if f == want {
+			return position
+		}
+	}
+	return -1
 }
 
 func (e Event) value(field int) Value { return e.cell(field).value(&e.page.entries) }

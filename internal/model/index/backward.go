@@ -1,6 +1,12 @@
 package index
 
-import "github.com/kinetrace/kinetrace/internal/event"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kinetrace/kinetrace/internal/base/list"
+	"github.com/kinetrace/kinetrace/internal/event"
+)
 
 // Forward returns the forward op whose gradient an op or call computes, or
 // NoNode. It follows the profiler's arrows, and failing those, sequence numbers.
@@ -9,8 +15,8 @@ func (x *Index) Forward(id NodeID) NodeID {
 		return NoNode
 	}
 	x.backward.Do(x.linkBackward)
-	if forward, ok := x.forward[x.backwardRootOf(id)]; ok {
-		return forward
+	if root := x.backwardRootOf(id); root != NoNode {
+		return x.forward[root]
 	}
 	return NoNode
 }
@@ -32,69 +38,95 @@ func (x *Index) backwardRootOf(id NodeID) NodeID {
 	return x.Nearest(id, "backward function", func(id NodeID) bool { return x.has(id, backwardRoot) })
 }
 
+// A gradientLink joins a backward function to its forward op.
+type gradientLink struct{ root, forward NodeID }
+
 func (x *Index) linkBackward() {
-	x.forward = map[NodeID]NodeID{}
-	x.linkBySequenceNumber()
-	type arrow struct {
-		pid event.ID
-		id  event.Value
-	}
-	starts, finishes := map[arrow]NodeID{}, map[NodeID]arrow{}
-	for _, e := range x.Trace.EventsOf(event.KindsOf(event.BackwardFlow)) {
-		op, key := x.At(x.ThreadOfEvent(e), Ops, e.Start()), arrow{e.Lane().Pid, e.FlowID()}
-		if e.Phase() == event.FlowStart {
-			starts[key] = op
-		} else if root := x.backwardRootOf(op); root != NoNode {
-			finishes[root] = key
+	// Both sorts of number are unique only within a process, for which its first thread stands.
+	processes := make([]ThreadID, len(x.Threads))
+	for i := 1; i < len(processes); i++ {
+		processes[i] = ThreadID(i)
+		if x.Threads[i].Lane.Pid == x.Threads[i-1].Lane.Pid {
+			processes[i] = processes[i-1]
 		}
 	}
-	for root, key := range finishes {
-		if op, ok := starts[key]; ok && op != NoNode {
-			x.forward[root] = op
-		}
+	var byArrow []gradientLink
+	x.forward = slices.Repeat([]NodeID{NoNode}, len(x.Nodes))
+	x.Trace.Together(func() { x.linkBySequenceNumber(processes) }, func() { byArrow = x.followArrows(processes) })
+	for _, link := range byArrow {
+		x.forward[link.root] = link.forward
 	}
 }
 
-// linkBySequenceNumber pairs a backward function with the last forward op
-// before it that has its number: ops that need no gradient repeat the number
-// of the next one that does.
-func (x *Index) linkBySequenceNumber() {
-	type sequence struct {
-		pid    event.ID
-		number int64
+// A numberedOp is an op under a sequence number or the id of an arrow.
+type numberedOp struct {
+	number, start int64
+	process       ThreadID
+	op            NodeID
+}
+
+func compareNumbered(a, b *numberedOp) int {
+	switch {
+	case a.process != b.process:
+		return cmp.Compare(a.process, b.process)
+	case a.number != b.number:
+		return cmp.Compare(a.number, b.number)
 	}
-	forwards := map[sequence][]NodeID{}
-	var roots []NodeID
-	keyOf := func(id NodeID) (sequence, bool) {
-		number, ok := x.Event(id).Arg(event.SequenceNumber).Int()
-		return sequence{x.Threads[x.Nodes[id].Thread].Lane.Pid, number}, ok
-	}
-	for id := range x.NodesIn(Ops) {
-		switch {
-		case x.Nodes[id].Kind != event.Op:
-		case x.has(id, backwardRoot):
-			roots = append(roots, id)
-		case x.Event(id).Arg(event.ForwardThread).IntOr(0) == 0 && !x.has(x.Nodes[id].Parent, backwardRoot):
-			if key, ok := keyOf(id); ok {
-				forwards[key] = append(forwards[key], id)
-			}
+	return cmp.Compare(a.start, b.start)
+}
+
+// pairUp links each root to the last of the forward ops that have its number and start before it.
+func pairUp(forwards, roots []numberedOp) (links []gradientLink) {
+	list.SortRuns(forwards, compareNumbered)
+	later := 0
+	for i := range roots {
+		root := &roots[i]
+		later = list.SearchNear(len(forwards), later, func(i int) bool { return compareNumbered(&forwards[i], root) >= 0 })
+		if later > 0 && forwards[later-1].process == root.process && forwards[later-1].number == root.number {
+			links = list.Append(links, gradientLink{root.op, forwards[later-1].op})
 		}
 	}
-	for _, root := range roots {
-		key, ok := keyOf(root)
-		if !ok {
+	return links
+}
+
+func (x *Index) followArrows(processes []ThreadID) []gradientLink {
+	var starts, finishes []numberedOp
+	for _, e := range x.Trace.EventsOf(event.KindsOf(event.BackwardFlow)) {
+		thread := x.ThreadOfEvent(e)
+		op := x.At(thread, Ops, e.Start())
+		if op == NoNode {
 			continue
 		}
-		best := NoNode
-		// Only the last few can be the one; looking no further keeps this linear.
-		candidates := forwards[key]
-		for _, op := range candidates[max(0, len(candidates)-256):] {
-			if start := x.Nodes[op].Start; start < x.Nodes[root].Start && (best == NoNode || start >= x.Nodes[best].Start) {
-				best = op
-			}
+		end := numberedOp{int64(e.FlowNumber()), e.Start(), processes[thread], op}
+		if e.Phase() == event.FlowStart {
+			starts = list.Append(starts, end)
+		} else if end.op = x.backwardRootOf(op); end.op != NoNode {
+			finishes = list.Append(finishes, end)
 		}
-		if best != NoNode {
-			x.forward[root] = best
+	}
+	return pairUp(starts, finishes)
+}
+
+// linkBySequenceNumber takes the last forward op with a function's number, since
+// ops that need no gradient repeat the number of the next one that does.
+func (x *Index) linkBySequenceNumber(processes []ThreadID) {
+	var forwards, roots []numberedOp
+	for id := range x.NodesIn(Ops) {
+		n := &x.Nodes[id]
+		if n.Kind != event.Op {
+			continue
 		}
+		e := x.Event(id)
+		number, isNumbered := e.Arg(event.SequenceNumber).Int()
+		switch op := (numberedOp{number, n.Start, processes[n.Thread], id}); {
+		case !isNumbered:
+		case x.has(id, backwardRoot):
+			roots = list.Append(roots, op)
+		case e.Arg(event.ForwardThread).IntOr(0) == 0 && !x.has(n.Parent, backwardRoot):
+			forwards = list.Append(forwards, op)
+		}
+	}
+	for _, link := range pairUp(forwards, roots) {
+		x.forward[link.root] = link.forward
 	}
 }

@@ -73,7 +73,7 @@ type Index struct {
 	trim            Trim            // the cut in time and the step marker, which a further copy must record
 	derived         sync.Map        // see Derived and Nearest
 	backward        sync.Once
-	forward         map[NodeID]NodeID
+	forward         []NodeID // by the NodeID of a backward function
 	callStacksOnce  sync.Once
 	callStacks      bool
 }

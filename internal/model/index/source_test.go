@@ -60,10 +60,16 @@ func TestBackwardLinks(t *testing.T) {
 		return append(events, numbered(event.BackwardPrefix+"MmBackward0", thread, 4, 100, 150), numbered("MmBackward0", thread, 4, 105, 145),
 			it.Host("cpu_op", "gradient", thread, 110, 120))
 	}
+	var laterOps []string
+	for i := range 300 {
+		laterOps = append(laterOps, numbered("later", 1, 4, 200+10*i, 205+10*i))
+	}
 	for name, c := range map[string]struct {
 		events []string
 		want   string
 	}{
+		"many later ops":       {backward(2, append(laterOps, numbered("a", 1, 4, 10, 20))...), "a"},
+		"an id used again":     {backward(2, it.Op("a", 10, 20), it.Op("b", 200, 210), arrow("s", 1, 10), arrow("f", 2, 105), arrow("s", 1, 200)), "a"},
 		"last with the number": {backward(2, numbered("a", 1, 4, 10, 20), numbered("b", 1, 4, 30, 40), numbered("c", 1, 5, 50, 60)), "b"},
 		"on one thread":        {backward(1, numbered("a", 1, 4, 10, 20)), "a"},
 		"not a later op":       {backward(2, numbered("a", 1, 4, 10, 20), numbered("b", 1, 4, 200, 210)), "a"},
