@@ -5,7 +5,7 @@
 
 // Whatever the input, a step stays within the buffers. It starts only below both
 // limits, loads 8 bytes of the fastMargin, masks every index into a table, checks
-// the distance, and writes less than 2+258+64 bytes, for which outLimit and
+// the distance, and writes less than 2+258+128 bytes, for which outLimit and
 // outSlack leave room.
 
 #define M        DI
@@ -117,8 +117,10 @@ copy:
 	PREFETCHT0 1024(CX)
 	COPY(0)
 	COPY(32)
-	ADDQ       $64, FROM
-	ADDQ       $64, CX
+	COPY(64)
+	COPY(96)
+	ADDQ       $128, FROM
+	ADDQ       $128, CX
 	CMPQ       CX, OUT
 	JCC        step
 	JMP        copy

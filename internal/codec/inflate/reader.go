@@ -25,7 +25,7 @@ var (
 const (
 	historySize = 32 << 10  // the farthest that a match reaches back
 	outSize     = 256 << 10 // a power of two, for masking
-	outSlack    = 320       // the longest match, 258, rounded up to whole copies
+	outSlack    = 400       // the longest match, 258, and a whole copy
 )
 
 // buffers is all of a Reader's large state. As fixed arrays behind one
