@@ -28,7 +28,10 @@ type Trace struct {
 func (t *Trace) Meta() *Meta { return t.meta }
 
 // HasTime reports whether a slice's start is a real time: see Extent.HasTime.
-func (t *Trace) HasTime(e Event) bool { return e.Start() != 0 || t.meta.HasTime(e) }
+func (t *Trace) HasTime(e Event) bool { return e.Start() != 0 || t.believesZero(e) }
+
+//go:noinline
+func (t *Trace) believesZero(e Event) bool { return t.meta.HasTime(e) } // apart, so that HasTime can be inlined
 
 // Len returns the number of events.
 func (t *Trace) Len() int { return t.count }

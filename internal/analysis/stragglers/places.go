@@ -51,6 +51,7 @@ type placeCounter struct {
 	// This is a sampling profiler over the trace: once in each tick, the place that
 	// the host is in gets the whole tick. Most short ops need no look-up that way.
 	tick, unspent int64
+	host          *index.HostSampler
 }
 
 const ticksPerStep = 250
@@ -58,7 +59,7 @@ const ticksPerStep = 250
 func (c *placeCounter) begin(step int64) { c.tick, c.unspent = max(1, step/ticksPerStep), 0 }
 
 func newPlaceCounter(x *index.Index) *placeCounter {
-	return &placeCounter{x: x, slots: map[placeKey]int{}, ids: map[Place]int32{}, known: map[placeKey]int32{}}
+	return &placeCounter{x: x, host: x.SampleHost(), slots: map[placeKey]int{}, ids: map[Place]int32{}, known: map[placeKey]int32{}}
 }
 
 func (c *placeCounter) add(s index.Stretch, time int64) {
@@ -77,16 +78,11 @@ func (c *placeCounter) addTicks(s index.Stretch, time int64) {
 func (c *placeCounter) sample(span interval.Interval) {
 	for span.Length() >= c.tick-c.unspent {
 		t := span.Start + c.tick - c.unspent
-		c.unspent = 0
-		for s := range c.x.HostTime(c.x.MainThread, interval.Interval{Start: t - 1, End: span.End}) {
-			if s.End < t { // ticks are longer than stretches here, so it is quicker to search for the next
-				break
-			}
-			// One look serves every tick that ends in the same stretch.
-			further := (s.End - t) / c.tick * c.tick
-			c.addTicks(s, c.tick+further)
-			span.Start, t = t+further, t+further+c.tick
-		}
+		// One look serves every tick that ends in the same stretch.
+		s := c.host.From(t - 1)
+		further := (min(s.End, span.End) - t) / c.tick * c.tick
+		c.addTicks(s, c.tick+further)
+		span.Start, c.unspent = t+further, 0
 	}
 	c.unspent += span.Length()
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -96,11 +97,31 @@ func (c *classifier) ofKernel(e event.Event) (class Class, byUser bool) {
 		if at := slices.IndexFunc(c.rules, func(r ClassRule) bool { return r.Pattern.MatchString(name) }); at >= 0 {
 			n = nameClass(c.rules[at].Class) | isKnown | isByUser
 		} else {
-			n = nameClass(classOfKernel(name)) | isKnown
+			n = nameClass(knownKernels.classOf(name)) | isKnown
 		}
 		cached.Store(uint32(n))
 	}
 	return Class(n), n&isByUser != 0
+}
+
+// knownKernels spares each rank of a job from parsing the same names again.
+var knownKernels kernelClasses
+
+type kernelClasses struct {
+	byName sync.Map
+	bytes  atomic.Int64 // of all the names that were offered
+}
+
+func (k *kernelClasses) classOf(name string) Class {
+	const mostBytes = 1 << 20
+	if class, known := k.byName.Load(name); known {
+		return class.(Class)
+	}
+	class := classOfKernel(name)
+	if k.bytes.Add(int64(len(name))+100) <= mostBytes {
+		k.byName.Store(strings.Clone(name), class) // a copy, so as not to keep the trace's names alive
+	}
+	return class
 }
 
 func (c *classifier) ofOp(from Origin) Class {

@@ -44,21 +44,14 @@ func (f *follower) follow(span interval.Interval, yield func(Stretch) bool) bool
 		return true
 	}
 	cursors := &f.cursors
-	for layer := range layerCount {
-		if f.started {
-			cursors[layer].jump(span.Start)
-		} else {
-			cursors[layer] = f.x.cursorAt(f.thread, layer, span.Start)
-		}
-	}
-	f.started = true
+	f.seek(span.Start)
 	for t := span.Start; t < span.End; {
 		end := span.End
 		for layer := range cursors {
 			cursors[layer].advance(t)
 			end = cursors[layer].nextChange(end)
 		}
-		s := Stretch{interval.Interval{Start: t, End: end}, f.thread, cursors[Ops].node, cursors[Annotations].node, cursors[Frames].node}
+		s := f.stretch(t, end)
 		if f.inOutline {
 			s.End = max(end, f.endOfCause(span.End))
 		}
@@ -71,6 +64,22 @@ func (f *follower) follow(span interval.Interval, yield func(Stretch) bool) bool
 		}
 	}
 	return true
+}
+
+// seek moves on to a time that may be far ahead.
+func (f *follower) seek(t int64) {
+	for layer := range layerCount {
+		if f.started {
+			f.cursors[layer].jump(t)
+		} else {
+			f.cursors[layer] = f.x.cursorAt(f.thread, layer, t)
+		}
+	}
+	f.started = true
+}
+
+func (f *follower) stretch(start, end int64) Stretch {
+	return Stretch{interval.Interval{Start: start, End: end}, f.thread, f.cursors[Ops].node, f.cursors[Annotations].node, f.cursors[Frames].node}
 }
 
 // endOfCause returns a time, up to limit, before which Explain cannot change its answer.
@@ -134,6 +143,33 @@ func (x *Index) takeTurns(mainThread, backwardThread ThreadID, span interval.Int
 		t = turn.End
 	}
 	main.follow(interval.Interval{Start: t, End: span.End}, yield)
+}
+
+// A HostSampler gives the main thread's HostTime at single instants.
+type HostSampler struct{ main, backward follower }
+
+// SampleHost returns a new HostSampler.
+func (x *Index) SampleHost() *HostSampler {
+	s := &HostSampler{follower{x: x, thread: x.MainThread}, follower{x: x, thread: NoThread}}
+	if len(x.backwardThreads) > 0 {
+		s.backward.thread = x.backwardThreads[0]
+	}
+	return s
+}
+
+// From returns the stretch from time t on, which is no earlier than the last.
+func (s *HostSampler) From(t int64) Stretch {
+	f := &s.backward
+	f.seek(t)
+	end := f.cursors[Ops].nextChange(math.MaxInt64)
+	if f.cursors[Ops].node == NoNode {
+		f = &s.main
+		f.seek(t)
+	}
+	for layer := range f.cursors {
+		end = f.cursors[layer].nextChange(end)
+	}
+	return f.stretch(t, end)
 }
 
 // Explain says what a stretch was spent on, and which node best names that:

@@ -24,9 +24,14 @@ func (x *Index) buildTrees() {
 	t.Each(len(parts), func(part int) {
 		counts := make([]laneNodes, t.LaneCount())
 		for _, e := range parts[part].Events() {
-			if t.HasTime(e) {
-				counts[e.LaneID()][names.layerOf(e)]++
+			if !t.HasTime(e) {
+				continue
 			}
+			traits, isCached := names.cached(e)
+			if !isCached {
+				traits = names.add(e)
+			}
+			counts[e.LaneID()][layerOf(e.Kind(), traits)]++
 		}
 		places[part] = counts
 	})
@@ -37,8 +42,12 @@ func (x *Index) buildTrees() {
 			if !t.HasTime(e) {
 				continue
 			}
-			kind, traits := e.Kind(), names.of(e)
-			layer := names.layerOf(e)
+			kind := e.Kind()
+			traits, isCached := names.cached(e)
+			if !isCached {
+				traits = names.add(e)
+			}
+			layer := layerOf(kind, traits)
 			if layer == Annotations {
 				kind = event.Annotation
 			}
@@ -64,11 +73,11 @@ func (x *Index) buildTrees() {
 	x.notable = slices.Concat(notable...)
 }
 
-func (c traitCache) layerOf(e event.Event) Layer {
-	switch kind := e.Kind(); {
+func layerOf(kind event.Kind, t traits) Layer {
+	switch {
 	case kind == event.Python:
 		return Frames
-	case kind == event.Annotation, kind == event.Op && c.of(e)&legacyAnnotation != 0:
+	case kind == event.Annotation, kind == event.Op && t&legacyAnnotation != 0:
 		return Annotations
 	}
 	return Ops

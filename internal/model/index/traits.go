@@ -55,11 +55,10 @@ type traitCache []atomic.Uint32
 
 func newTraitCache(t *event.Trace) traitCache { return make(traitCache, t.NameCount()) }
 
-func (c traitCache) of(e event.Event) traits {
-	if cached := c[e.NameID()].Load(); event.Kind(cached>>16) == e.Kind() {
-		return traits(cached)
-	}
-	return c.add(e)
+// cached is apart from add so that it can be inlined.
+func (c traitCache) cached(e event.Event) (traits, bool) {
+	word := c[e.NameID()].Load()
+	return traits(word), event.Kind(word>>16) == e.Kind()
 }
 
 func (c traitCache) add(e event.Event) (t traits) {

@@ -161,6 +161,9 @@ func (x *Index) cursorAt(thread ThreadID, layer Layer, t int64) cursor {
 
 // jump is advance for a time that may be far ahead.
 func (c *cursor) jump(t int64) {
+	if c.nextChange(t+1) > t {
+		return
+	}
 	c.pass(list.SearchNear(int(c.end-c.next), 0, func(i int) bool { return c.nodes[int(c.next)+i].Start > t }), t)
 }
 
