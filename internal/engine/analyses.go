@@ -15,6 +15,7 @@ import (
 	"github.com/kinetrace/kinetrace/internal/analysis/stragglers"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/diagnosis"
+	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
 	"github.com/kinetrace/kinetrace/internal/model/depgraph"
 	"github.com/kinetrace/kinetrace/internal/model/index"
@@ -139,7 +140,7 @@ func (r *Roofline) run(ctx context.Context, s *Session) (*table.Report, error) {
 type Memory struct{ Input }
 
 func (r *Memory) run(ctx context.Context, s *Session) (*table.Report, error) {
-	summarised, err := summariseInput(ctx, s, r.Input, OpenOptions{OmitLaunchFlows: true}, Analysis[memory.Summary]{
+	summarised, err := summariseInput(ctx, s, r.Input, OpenOptions{Omit: event.Unanalysed}, Analysis[memory.Summary]{
 		Summarise: func(x *index.Index) memory.Summary { return memory.Summarise(x, memory.Options{Steps: r.Steps}) },
 		Stored:    func(s *Summaries) memory.Summary { return s.Memory },
 	})

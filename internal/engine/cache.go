@@ -102,7 +102,7 @@ func (c *cache) fill(ctx context.Context, e *entry, l lookup) (_ *event.Trace, _
 		<-e.busy
 	}()
 
-	version := fmt.Sprint(l.file.Stamp(), l.options.OmitLaunchFlows)
+	version := fmt.Sprint(l.file.Stamp(), l.options.Omit)
 	if e.trace == nil || e.version != version || e.named && !l.file.Named {
 		e.version, e.named, e.trace, e.index = version, l.file.Named, nil, nil
 		c.account(e)

@@ -33,8 +33,8 @@ type OpenOptions struct {
 	// Revisit announces a call of Job.Revisit. If the workers hold all of the job's
 	// traces at once anyway, those stay in memory for it, whatever the cache's budget.
 	Revisit bool
-	// OmitLaunchFlows says that the arrows from launches to kernels are not needed.
-	OmitLaunchFlows bool
+	// Omit is what the request does not need of the traces.
+	Omit event.Omissions
 	// AnyRuns accepts traces of several runs, for a result whose rows keep files apart.
 	AnyRuns bool
 	// EveryFile reads a trace even if its annotated copy stands for it.
@@ -52,11 +52,12 @@ func (s *Session) Open(ctx context.Context, input Input, options OpenOptions) (*
 		input.Annotations = resolve(s.shards.Dir(), input.Annotations)
 		return s.newJob(ctx, s.shards.Job(), input)
 	}
+	if s.engine.config.CacheBytes > 0 {
+		options.Omit = 0 // a trace that is kept must serve any later request
+	}
 	files, err := s.findFiles(ctx, input.Paths, job.Options{
 		Reread: options.Reread || options.Revisit, AnyRuns: options.AnyRuns, EveryFile: options.EveryFile, WithoutCaptures: !options.EveryFile,
-		KeepsTraces: options.KeepsTraces,
-		// A trace that is kept must serve any later request.
-		OmitLaunchFlows: options.OmitLaunchFlows && s.engine.config.CacheBytes == 0,
+		KeepsTraces: options.KeepsTraces, Omit: options.Omit,
 	})
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/engine/job"
+	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/pertrace"
 )
@@ -143,7 +144,7 @@ func summariseInput[T any](ctx context.Context, s *Session, input Input, options
 
 // analyse is the whole work of a request that builds its report from one analysis's summaries.
 func analyse[T any](ctx context.Context, s *Session, input Input, a Analysis[T], build func(*Summarised[T]) (*table.Report, error)) (*table.Report, error) {
-	summarised, err := summariseInput(ctx, s, input, OpenOptions{OmitLaunchFlows: true}, a)
+	summarised, err := summariseInput(ctx, s, input, OpenOptions{Omit: event.Unanalysed}, a)
 	if err != nil {
 		return nil, err
 	}

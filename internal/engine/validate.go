@@ -55,7 +55,7 @@ func (r *Validate) run(ctx context.Context, s *Session) (*table.Report, error) {
 	if r.ListRules {
 		return health.Catalogue(options), nil
 	}
-	j, err := s.Open(ctx, Input{Paths: r.Paths}, OpenOptions{EveryFile: true}) // a copy has none of its original's faults of syntax
+	j, err := s.Open(ctx, Input{Paths: r.Paths}, OpenOptions{EveryFile: true, Omit: event.BookkeepingArgs}) // a copy has none of its original's faults of syntax
 	if err != nil {
 		return nil, err
 	}

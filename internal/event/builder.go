@@ -40,7 +40,9 @@ type Builder struct {
 }
 
 func newBuilder(options ReadOptions, visit func(*Page) error) *Builder {
-	options.OmitLaunchFlows = options.OmitLaunchFlows && !options.Text
+	if options.Text {
+		options.Omit = 0
+	}
 	return &Builder{options: options, visit: visit, dictionary: newDictionary()}
 }
 
@@ -119,7 +121,7 @@ func (b *Builder) Add(r Record) error {
 		b.Damage.Add(NoDuration, b.offset, 0)
 		r.Duration = 0
 	}
-	if (r.Phase == FlowStart || r.Phase == FlowFinish) && b.options.OmitLaunchFlows && KindOfCategory(r.Category) == LaunchFlow {
+	if (r.Phase == FlowStart || r.Phase == FlowFinish) && b.options.Omit&LaunchFlows != 0 && KindOfCategory(r.Category) == LaunchFlow {
 		return nil
 	}
 	p := &b.pending

@@ -1,5 +1,7 @@
 package event
 
+import "slices"
+
 // Key names a well-known arg. Looking one up costs no string comparison, and
 // finds every spelling that recorders have used for it.
 type Key uint8
@@ -141,6 +143,14 @@ var keyOfName = func() map[string]Key {
 	}
 	return keys
 }()
+
+// IsBookkeeping reports whether an arg of a category's events is one of the numbers that
+// the profiler keeps for itself. They are over half the args of a trace with stacks.
+func IsBookkeeping(category, name string) bool {
+	return slices.Contains(bookkeepingNames, name) && KindOfCategory(category) != Other
+}
+
+var bookkeepingNames = []string{"Ev Idx", "Record function id", "Python id", "Python parent id", "Python module id", "cbid", "queued"}
 
 // String returns today's spelling of the key.
 func (k Key) String() string { return keyNames[k][0] }

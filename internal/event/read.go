@@ -10,17 +10,28 @@ import (
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 )
 
+// Omissions are parts of a trace that a reader may do without.
+type Omissions uint8
+
+// The omissions.
+const (
+	// LaunchFlows are the arrows from launches to their work, which can be a third of the events and say
+	// nothing that correlation ids do not. Without them, indexes do not follow the file, and Meta does not count them.
+	LaunchFlows Omissions = 1 << iota
+	// BookkeepingArgs are those for which IsBookkeeping holds. Only JSON is read faster without them.
+	BookkeepingArgs
+	// Unanalysed is all that no analysis reads.
+	Unanalysed = LaunchFlows | BookkeepingArgs
+)
+
 // ReadOptions adjust a read.
 type ReadOptions struct {
 	// Jobs is how many cores may work on the file; 0 means all.
 	Jobs int
 	// Text makes Event.Text available while a file is streamed.
 	Text bool
-	// OmitLaunchFlows leaves out the arrows from launches to their work, which
-	// can be a third of the events and say nothing that correlation ids do not.
-	// Indexes then no longer follow the file, and Meta does not count the arrows.
-	// Text overrides it.
-	OmitLaunchFlows bool
+	// Omit leaves things out, unless Text is set.
+	Omit Omissions
 	// Progress, if set, is told roughly how many bytes of the file have been read.
 	Progress func(bytes int64)
 	// Loaded, if set, is told by Load what the trace holds so far. It may pause the read, or end it with an error.

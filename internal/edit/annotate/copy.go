@@ -17,7 +17,7 @@ import (
 // added, as PyTorch's script writes it, and no event, key or value of its own. Replacing
 // such a file loses nothing. In any doubt the answer is no.
 func (s *Survey) HasLabelledCopyIn(ctx context.Context, file source.File, reading event.ReadOptions, options Options) bool {
-	reading.OmitLaunchFlows = false
+	reading.Omit = 0
 	h := hasher{maphash.MakeSeed()}
 	optional := map[uint64]bool{} // the copy's, until the trace shows them too
 	copied, err := h.digestOf(ctx, file, reading, options, func(hash uint64) { optional[hash] = true })

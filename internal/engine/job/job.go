@@ -38,8 +38,8 @@ type Options struct {
 	WholeMerges bool
 	// AnyRuns accepts traces of several runs, for a caller that keeps files apart.
 	AnyRuns bool
-	// OmitLaunchFlows is passed on to the importer.
-	OmitLaunchFlows bool
+	// Omit is passed on to the importer.
+	Omit event.Omissions
 	// Memory is shared by the jobs of a process. If nil, the job has one of its own.
 	Memory *Memory
 	// KeepsTraces says that the workers' values hold their traces, so that waiting frees no memory.

@@ -126,7 +126,7 @@ type workers struct {
 func (w *workers) readOptions(ctx context.Context, file source.File, cores int, c *claim) event.ReadOptions {
 	var read int64
 	return event.ReadOptions{
-		Jobs: cores, OmitLaunchFlows: w.OmitLaunchFlows,
+		Jobs: cores, Omit: w.Omit,
 		Progress: func(bytes int64) {
 			if w.Progress != nil {
 				w.Progress(w.done.Add(bytes-read), w.total)

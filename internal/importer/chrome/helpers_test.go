@@ -163,17 +163,17 @@ func (s sample) want(t *testing.T) []string {
 
 // readOptions can split even a small file.
 type readOptions struct {
-	Jobs            int
-	OmitLaunchFlows bool
-	piece           int64
-	portable        bool
+	Jobs     int
+	Omit     event.Omissions
+	piece    int64
+	portable bool
 }
 
 func (o readOptions) reader() (*reader, event.ReadOptions) {
 	r := newReader()
 	r.pieceSize = cmp.Or(o.piece, r.pieceSize)
 	r.vectorised = r.vectorised && !o.portable
-	return r, event.ReadOptions{Jobs: o.Jobs, OmitLaunchFlows: o.OmitLaunchFlows}
+	return r, event.ReadOptions{Jobs: o.Jobs, Omit: o.Omit}
 }
 
 func (o readOptions) load(ctx context.Context, file source.File) (*event.Trace, error) {

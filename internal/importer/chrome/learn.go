@@ -34,7 +34,7 @@ var columnRoles = map[string]role{
 }
 
 // dissect takes a valid event apart.
-func dissect(object []byte) (l layout, holes []hole) {
+func dissect(object []byte, omitsBookkeeping bool) (l layout, holes []hole) {
 	decode := func(span jsonscan.Span) string { return jsonscan.Unquote(string(span.Of(object))) }
 	hasPhase := false
 	for keySpan, value := range jsonscan.Members(object, 0) {
@@ -52,9 +52,13 @@ func dissect(object []byte) (l layout, holes []hole) {
 			l.category = decode(value)
 		case key == "args" && first == '{':
 			for key, value := range jsonscan.Members(object, value.Start) {
-				l.fields = append(l.fields, event.Field{Key: decode(key), Place: event.InArgs})
-				holes = append(holes, hole{value, roleCell})
-				if len(l.fields) > maxFields {
+				if name := decode(key); omitsBookkeeping && event.IsBookkeeping(l.category, name) {
+					holes = append(holes, hole{value, roleOmitted})
+				} else {
+					l.fields = append(l.fields, event.Field{Key: name, Place: event.InArgs})
+					holes = append(holes, hole{value, roleCell})
+				}
+				if len(holes) > maxFields {
 					break
 				}
 			}
@@ -77,8 +81,8 @@ func dissect(object []byte) (l layout, holes []hole) {
 
 // learn adds the layout of a valid event to the trie, so that match reads it.
 // It refuses an event with too many fields.
-func (p *predictor) learn(object []byte) bool {
-	l, holes := dissect(object)
+func (p *predictor) learn(object []byte, omitsBookkeeping bool) bool {
+	l, holes := dissect(object, omitsBookkeeping)
 	if len(holes) > maxFields {
 		return false
 	}

@@ -65,7 +65,7 @@ func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
 	p := s.predictor
 	p.begin(out)
 	r := run{
-		text: buf, at: s.pos, first: s.pos, separator: s.separator, omitFlows: s.omitFlows,
+		text: buf, at: s.pos, first: s.pos, separator: s.separator, omitFlows: s.omit&event.LaunchFlows != 0,
 		rows: out.Rows, shift: shift, cellsKept: len(out.Cells), cellLimit: cap(out.Cells) - p.cellRoom,
 	}
 	if s.separator.size > 0 {

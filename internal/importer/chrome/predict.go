@@ -31,9 +31,9 @@ type predictor struct {
 	knownLanes    map[laneCells]uint32
 
 	// The event being read.
-	columns [roleCount]uint64 // by role: nanoseconds, or a cell
-	cells   []event.Cell      // the page's, and then its own
-	context uint32            // of the next guess: a hash of its name and the texts since
+	columns [roleEnd]uint64 // by role: nanoseconds, or a cell
+	cells   []event.Cell    // the page's, and then its own
+	context uint32          // of the next guess: a hash of its name and the texts since
 	ending  *ending
 
 	lanes [1 << laneBits]laneGuess
@@ -76,13 +76,13 @@ type role uint8
 const (
 	roleNone role = iota // more literal text follows
 	roleCell
+	roleOmitted // it is checked like a cell, but not kept
 	rolePid
 	roleTid
 	roleStart
 	roleDuration
 	roleName
 	roleEnd // the text closes the event
-	roleCount
 )
 
 // A number is the digits last met at an edge, as a masked word. Pids, streams
@@ -275,7 +275,7 @@ func (p *predictor) follow(e *edge, buf []byte, at int) (*edge, int) {
 		if continuesNumber[text[digits&31]] {
 			return e, at
 		}
-		p.columns[e.role%roleCount] = value
+		p.columns[e.role%roleEnd] = value
 		at += digits
 	}
 }
@@ -288,7 +288,7 @@ func (l *literal) differs(text *[edgeSize]byte) bool {
 
 func (p *predictor) put(r role, c event.Cell) {
 	if r != roleCell {
-		p.columns[r%roleCount] = uint64(c)
+		p.columns[r%roleEnd] = uint64(c)
 		return
 	}
 	p.cells = p.cells[:len(p.cells)+1] // begin has made room

@@ -119,7 +119,7 @@ func (r *reader) readUpTo(b *block, stop int64) error {
 
 func (r *reader) newScanner() *scanner {
 	return &scanner{
-		window: window{builder: r.builder}, vectorised: r.vectorised, keepText: r.options.Text, omitFlows: r.options.OmitLaunchFlows,
+		window: window{builder: r.builder}, vectorised: r.vectorised, keepText: r.options.Text, omit: r.options.Omit,
 		bare: r.document.bare, loose: r.document.loose,
 	}
 }

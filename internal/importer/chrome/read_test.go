@@ -61,10 +61,23 @@ func TestAnOddEventDoesNotMisleadThePredictor(t *testing.T) {
 func TestLaunchFlowsCanBeOmitted(t *testing.T) {
 	forEachSample(t, 300, func(t *testing.T, _ *rand.Rand, s sample) {
 		want := slices.DeleteFunc(s.want(t), func(event string) bool { return strings.HasPrefix(event, "f|ac2g") })
-		if got, _ := mustRead(t, s.text, readOptions{Jobs: 2, piece: 5000, OmitLaunchFlows: true}); !slices.Equal(got, want) {
+		if got, _ := mustRead(t, s.text, readOptions{Jobs: 2, piece: 5000, Omit: event.LaunchFlows}); !slices.Equal(got, want) {
 			t.Errorf("got %d events, want %d", len(got), len(want))
 		}
 	})
+}
+
+func TestBookkeepingCanBeOmitted(t *testing.T) {
+	const layout = `{"ph":"X","cat":%q,"name":"a","ts":1,"dur":2,"args":{"Ev Idx":%s,"kept":7,"Python parent id":%[2]s}},`
+	text, want := "[", []string{}
+	for _, value := range []string{"1", "22", "22", "0", "-3", "null", "1.5", `"x"`, "12345678901234567890"} {
+		text += fmt.Sprintf(layout, "cpu_op", value) + fmt.Sprintf(layout, "mine", value)
+		want = append(want, "X|cpu_op|a|0:0|1000+2000|kept=7", fmt.Sprintf("X|mine|a|0:0|1000+2000|Ev Idx=%s Python parent id=%[1]s kept=7", value))
+	}
+	got, meta := mustRead(t, []byte(strings.TrimSuffix(text, ",")+"]"), readOptions{Jobs: 1, Omit: event.BookkeepingArgs})
+	if !slices.Equal(got, want) || meta.Damaged() {
+		t.Errorf("got %q, with damage %v", got, meta.Damage)
+	}
 }
 
 func TestArgs(t *testing.T) {

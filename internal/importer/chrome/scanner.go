@@ -37,7 +37,7 @@ type scanner struct {
 	window
 	vectorised bool
 	keepText   bool
-	omitFlows  bool
+	omit       event.Omissions
 	bare       bool    // the event array is the whole document
 	loose      bool    // and has no brackets: commas are optional, and it ends with the file
 	separator  literal // what last lay between two events, with the second's brace
@@ -143,7 +143,7 @@ func (s *scanner) findNext(buf []byte, at int) int {
 
 // omits reports whether the row just matched is to be left out.
 func (s *scanner) omits(r *event.Row) bool {
-	return s.omitFlows && s.ending.shape.Kind == event.LaunchFlow && r.Start != noTime
+	return s.omit&event.LaunchFlows != 0 && s.ending.shape.Kind == event.LaunchFlow && r.Start != noTime
 }
 
 // mustRewrite reports whether the text of the row just matched is wanted, and
@@ -157,7 +157,7 @@ const learntFieldsPerEvent = 2
 func (s *scanner) add(out *block, object []byte, offset int64) error {
 	s.scratch = append(append(s.scratch[:0], object...), make([]byte, windowPadding)...)
 	if s.match(s.scratch, 0, &out.Page) == 0 {
-		if !s.learn(object) || s.match(s.scratch, 0, &out.Page) == 0 {
+		if !s.learn(object, s.omit&event.BookkeepingArgs != 0) || s.match(s.scratch, 0, &out.Page) == 0 {
 			return event.LimitError(offset, "an event has more than %d fields", maxFields)
 		}
 		s.countEvents(len(s.ending.layout.fields) / learntFieldsPerEvent)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/kinetrace/kinetrace/internal/codec/vector"
+	"github.com/kinetrace/kinetrace/internal/event"
 )
 
 // checkTwinsAgree reads any text with the assembly and without.
@@ -18,9 +19,9 @@ func checkTwinsAgree(t *testing.T, text []byte) {
 		return
 	}
 	var err error
-	for _, omit := range []bool{true, false} {
-		got, meta, gotErr := tryRead(t, text, readOptions{Jobs: 1, OmitLaunchFlows: omit})
-		want, wantMeta, wantErr := tryRead(t, text, readOptions{Jobs: 1, OmitLaunchFlows: omit, portable: true})
+	for _, omit := range []event.Omissions{event.Unanalysed, 0} {
+		got, meta, gotErr := tryRead(t, text, readOptions{Jobs: 1, Omit: omit})
+		want, wantMeta, wantErr := tryRead(t, text, readOptions{Jobs: 1, Omit: omit, portable: true})
 		if fmt.Sprint(gotErr) != fmt.Sprint(wantErr) || !slices.Equal(got, want) || !reflect.DeepEqual(meta, wantMeta) {
 			t.Fatalf("vector: %q, %v, %v\nportable: %q, %v, %v\n%q", got, meta, gotErr, want, wantMeta, wantErr, text)
 		}
@@ -67,7 +68,7 @@ func TestVectorCodeReadsValuesAsItsTwinDoes(t *testing.T) {
 				long[rng.IntN(len(long))] ^= 1
 				values[at] = `"` + string(long[:len(long)-rng.IntN(2)]) + `"`
 			}
-			events = append(events, fmt.Sprintf(`{"ph":"%c","cat":"ac2g","pid":%s,"tid":%s,"ts":%s,"dur":%s,"args":{"a":%s,"b":%s,"c":%s},"name":%s}`,
+			events = append(events, fmt.Sprintf(`{"ph":"%c","cat":"ac2g","pid":%s,"tid":%s,"ts":%s,"dur":%s,"args":{"Ev Idx":%s,"b":%s,"c":%s},"name":%s}`,
 				"XXXf"[rng.IntN(4)], values[0], values[1], values[2], values[3], values[4], values[5], values[6], values[7]))
 		}
 		checkTwinsAgree(t, makeSample(events, layoutStyles["one line"], false).text)

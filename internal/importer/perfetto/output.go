@@ -22,7 +22,7 @@ func newOutput(b *event.Builder) output {
 	return output{
 		page:       event.Page{Rows: make([]event.Row, 0, pageRows)},
 		dictionary: d, normaliser: event.NewNormaliser(d),
-		arrowName: d.Name(arrows), omitsArrows: b.Options().OmitLaunchFlows,
+		arrowName: d.Name(arrows), omitsArrows: b.Options().Omit&event.LaunchFlows != 0,
 		arrowStart:            d.Shape(event.FlowStart, arrows, []event.Field{id}),
 		arrowEnd:              d.Shape(event.FlowFinish, arrows, []event.Field{id, binding}),
 		bindsToEnclosingSlice: event.InternedCell(d.Value(`"e"`)),

@@ -23,7 +23,7 @@ const mostBallast = 100 << 20
 // paceCollector sets how far the heap may grow, now and after each collection.
 func paceCollector() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
-	debug.SetGCPercent(-1) // until the heap is laid out
+	debug.SetGCPercent(-1)                                            // until the heap is laid out
 	ballast := make([]byte, 1+min(mostBallast, job.MemoryLimit()/32)) // it counts against that limit
 	askForHugePages()
 	var pace func(percent int)
