@@ -122,10 +122,6 @@ integer:
 
 convert:
 	IF_CONTINUES(CX, notInteger)
-	CMPB edge_role(EDGE), $const_roleOmitted
-	JEQ  omit
-
-convertAnyway:
 	CONVERT
 	CMPQ AX, vectorTables_least(TABLES)(CX*8)
 	JCS  notInteger
@@ -144,12 +140,6 @@ put:
 
 putColumn:
 	MOVQ AX, predictor_columns(P)(BX*8)
-	JMP  nextEdge
-
-omit:
-	CMPB (AT), $'0'
-	JEQ  convertAnyway // to see that no digits follow
-	ADDQ CX, AT
 	JMP  nextEdge
 
 sibling:
