@@ -68,6 +68,13 @@ func (v Value) Int() (int64, bool) {
 
 // IntOr is Int with a fallback.
 func (v Value) IntOr(fallback int64) int64 {
+	if v.inline {
+		return v.number
+	}
+	return v.parsedOr(fallback)
+}
+
+func (v Value) parsedOr(fallback int64) int64 {
 	if n, ok := v.Int(); ok {
 		return n
 	}

@@ -2,6 +2,7 @@
 package stragglers
 
 import (
+	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/comm"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 	"github.com/kinetrace/kinetrace/internal/model/pipeline"
@@ -72,8 +73,10 @@ func Summarise(x *index.Index) Summary {
 		func() { countKernels(x, &s, parts) },
 		func() {
 			inputs := inputFinder{x: x, ids: map[Input]int32{}, ofCall: map[opCall]int32{}}
-			for i, step := range x.Steps {
-				s.Steps[i].Inputs = inputs.firstInputs(step)
+			if x.Trace.KindsWith(event.InputDims) != 0 {
+				for i, step := range x.Steps {
+					s.Steps[i].Inputs = inputs.firstInputs(step)
+				}
 			}
 			s.Inputs, s.Pipeline = inputs.all, pipeline.Summarise(x)
 		},

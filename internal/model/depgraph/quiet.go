@@ -67,8 +67,11 @@ func (g *Graph) quietsOf(thread index.ThreadID) (quiets []quiet) {
 		closeOps(n.Start)
 		if n.Kind.IsAPICall() && x.Is(id, event.QueryCall) {
 			q.polls, id = q.polls+1, n.Next-1
-		} else {
-			endAt(n.Start, id, id)
+			continue
+		}
+		endAt(n.Start, id, id)
+		if n.Length() <= threadWakeUp { // so nothing inside it matters
+			id = n.Next - 1
 		}
 	}
 	closeOps(x.Extent.End)

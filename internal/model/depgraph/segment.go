@@ -20,9 +20,10 @@ type Segment struct {
 }
 
 // bareSegment returns a segment that is on no thread.
-func bareSegment(span interval.Interval, cause Cause, work index.WorkID) Segment {
-	stretch := index.Stretch{Interval: span, Thread: index.NoThread, Op: index.NoNode, Annotation: index.NoNode, Frame: index.NoNode}
-	return Segment{Stretch: stretch, Cause: cause, Work: work, Node: index.NoNode}
+func bareSegment(span interval.Interval, cause Cause, work index.WorkID) (s Segment) {
+	s.Interval, s.Cause, s.Work = span, cause, work
+	s.Thread, s.Op, s.Annotation, s.Frame, s.Node = index.NoThread, index.NoNode, index.NoNode, index.NoNode, index.NoNode
+	return s
 }
 
 // yieldAny yields a segment unless it is empty, and reports whether more are wanted.

@@ -19,28 +19,34 @@ func (g *Graph) Syncs() (syncs []Block) {
 	if len(g.byEnd) == 0 {
 		return nil
 	}
-	copies := g.awaitedCopies()
-	for thread := range x.Threads {
-		drained, lastEnd := int64(longAgo), int64(longAgo) // the last sync of a whole device, and the last of any
-		for id, end := x.Range(index.ThreadID(thread), index.Ops); id < end; id++ {
-			call := &x.Nodes[id]
-			var awaited []Dependency
-			switch {
-			case len(copies) > 0 && copies[0].call == id:
-				awaited, copies = []Dependency{{Work: copies[0].work}}, copies[1:]
-			case x.IsBlockingCall(id) && call.Start >= lastEnd: // a driver call inside a runtime call is the same wait
-				awaited = g.allAwaitedBy(id, drained)
-				if x.Is(id, event.DeviceSyncCall) {
-					drained = call.Start
-				}
-			default:
-				continue
+	copies, calls := g.awaitedCopies(), slices.Collect(x.NodesWith(event.BlockingCall))
+	for _, c := range copies {
+		calls = append(calls, c.call)
+	}
+	slices.Sort(calls)
+	var drained, lastEnd int64 // the thread's last sync of a whole device, and its last of any
+	thread := index.NoThread
+	for _, id := range slices.Compact(calls) {
+		call := &x.Nodes[id]
+		if call.Thread != thread {
+			thread, drained, lastEnd = call.Thread, longAgo, longAgo
+		}
+		var awaited []Dependency
+		switch {
+		case len(copies) > 0 && copies[0].call == id:
+			awaited, copies = []Dependency{{Work: copies[0].work}}, copies[1:]
+		case x.IsBlockingCall(id) && call.Start >= lastEnd: // a driver call inside a runtime call is the same wait
+			awaited = g.allAwaitedBy(id, drained)
+			if x.Is(id, event.DeviceSyncCall) {
+				drained = call.Start
 			}
-			lastEnd = call.End
-			for _, on := range awaited {
-				span := interval.Interval{Start: call.Start, End: g.endOf(on.Work)}.Clip(call.Interval)
-				syncs = append(syncs, Block{span, id, on.Work, index.NoThread, on.Inferred})
-			}
+		default:
+			continue
+		}
+		lastEnd = call.End
+		for _, on := range awaited {
+			span := interval.Interval{Start: call.Start, End: g.endOf(on.Work)}.Clip(call.Interval)
+			syncs = append(syncs, Block{span, id, on.Work, index.NoThread, on.Inferred})
 		}
 	}
 	return syncs
