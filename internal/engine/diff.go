@@ -8,6 +8,7 @@ import (
 	"github.com/kinetrace/kinetrace/internal/analysis"
 	"github.com/kinetrace/kinetrace/internal/analysis/diff"
 	"github.com/kinetrace/kinetrace/internal/base/table"
+	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
 
@@ -55,7 +56,7 @@ func (in Input) At(path string) Input {
 }
 
 func readRun(ctx context.Context, s *Session, side string, input Input) (run *Summarised[diff.Summary], err error) {
-	j, err := s.Open(ctx, input, OpenOptions{})
+	j, err := s.Open(ctx, input, OpenOptions{Omit: event.BookkeepingArgs})
 	if err == nil {
 		defer j.Close()
 		run, err = j.DiffSide(ctx, side)

@@ -48,7 +48,7 @@ func (r *LeafOps) run(ctx context.Context, s *Session) (*table.Report, error) {
 }
 
 func (r *leafOpsRun) exportAll(ctx context.Context, s *Session) (*table.Report, error) {
-	j, err := s.findFiles(ctx, r.Paths, job.Options{Originals: true})
+	j, err := s.findFiles(ctx, r.Paths, job.Options{Originals: true, Omit: event.Unanalysed})
 	if err != nil {
 		return nil, err
 	}

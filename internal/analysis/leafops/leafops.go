@@ -57,7 +57,7 @@ func Export(out io.Writer, t *event.Trace, options Options) (*Summary, error) {
 	w := newRowWriter(out, &options)
 	positions := make([]int32, t.NameCount()) // 1 + the place in summary.Ops
 	var names []string                        // the cells of summary.Ops
-	cells := cellCache{}
+	cells := cellCache{map[event.Value]cell{}, map[event.ArgID]cell{}}
 	for _, leaf := range leaves {
 		traits := &s.traits[leaf.name]
 		if traits.blacklisted {
@@ -98,24 +98,31 @@ type cell struct {
 }
 
 // cellCache converts each distinct value once.
-type cellCache map[event.Value]cell
+type cellCache struct {
+	byValue map[event.Value]cell
+	byID    map[event.ArgID]cell // which is quicker to hash
+}
 
 func (c cellCache) of(v event.Value) cell {
 	if !v.Exists() || v.IsNull() {
 		return cell{text: absentCell}
 	}
-	known, ok := c[v]
+	known, ok := c.byValue[v]
 	if !ok {
 		known = cell{text: csvCell(safetext.Cell(pythonStr(v))), truthy: truthy(v)}
 		known.emptyList = v.IsArray() && !slices.ContainsFunc(slices.Collect(v.Elements()), truthy)
-		c[v] = known
+		c.byValue[v] = known
 	}
 	return known
 }
 
 // or is Python's "a or b or c": the first truthy arg, or else the last.
 func (c cellCache) or(e event.Event, first event.Key, others ...string) cell {
-	result := c.of(e.Arg(first))
+	result, known := c.byID[e.ArgID(first)]
+	if !known {
+		result = c.of(e.Arg(first))
+		c.byID[e.ArgID(first)] = result
+	}
 	for _, key := range others {
 		if !result.truthy {
 			result = c.of(e.ArgNamed(key))
