@@ -34,16 +34,13 @@
 	ANDL $(1<<width-1), e \
 	MOVL (table)(M)(e*4), e
 
-// VALUE is entry.value. It changes temp.
+// VALUE is entry.value. It changes e and temp.
 #define VALUE(e, bits, value, temp) \
-	MOVL  e, temp            \
-	ANDL  $63, temp          \
-	BZHIL temp, bits, value  \
+	BZHIL e, bits, value     \
 	RORXL $8, e, temp        \
 	SHRXL temp, value, value \
-	MOVL  e, temp            \
-	SHRL  $16, temp          \
-	ADDL  temp, value
+	SHRL  $16, e             \
+	ADDL  e, value
 
 #define COPY(offset) VMOVDQU offset(FROM), Y0; VMOVDQU Y0, offset(CX)
 
@@ -87,26 +84,26 @@ step:
 	ADDQ    AX, OUT
 
 	LOOKUP(buffers_short+vectorTables_litLen, const_shortLitLenBits, BITS, AX)
-	TESTB $const_isMatch, AX
+	TESTL $const_isMatch, AX
 	JZ    notMatch
 
 length:
 	SHRXQ AX, BITS, BP
 	LOOKUP(buffers_short+vectorTables_distance, const_shortDistanceBits, BP, BX)
-	TESTB $const_isMatch, BX
+	TESTL $const_isMatch, BX
 	JZ    rareDistance
 
 distance:
-	VALUE(BX, BP, DX, CX)
+	SHRXQ BX, BP, R15
+	LEAL  (AX)(BX*1), CX
+	VALUE(BX, BP, DX, FROM)
 	MOVQ  OUT, FROM
 	SUBQ  DX, FROM
 	CMPQ  FROM, OUTSTART
 	JLT   leave
-	SUBL  AX, COUNT
-	SUBL  BX, COUNT
-	SHRXQ BX, BP, BP
+	SUBL  CX, COUNT
 	VALUE(AX, BITS, BX, CX)
-	MOVQ  BP, BITS
+	MOVQ  R15, BITS
 	MOVQ  OUT, CX
 	ADDQ  BX, OUT
 	CMPL  DX, $32
@@ -138,7 +135,7 @@ overlap:
 
 rareDistance:
 	LOOKUP(buffers_distance+code_table, const_tableBits, BP, BX)
-	TESTB $const_isMatch, BX
+	TESTL $const_isMatch, BX
 	JNZ   distance
 	JMP   leave
 
@@ -148,7 +145,7 @@ notMatch:
 	LOOKUP(buffers_litLen+code_table, const_tableBits, BITS, AX)
 	TESTL $const_isLiteral, AX
 	JNZ   step
-	TESTB $const_isMatch, AX
+	TESTL $const_isMatch, AX
 	JNZ   length
 
 leave:

@@ -13,16 +13,15 @@ const (
 
 // An entry is a decoded symbol:
 //
-//	bits 0-5    bits to consume: the code and its extra bits
-//	bits 8-13   the code's length
+//	bits 0-7    bits to consume: the code and its extra bits
+//	bits 8-12   the code's length
+//	bits 13-15  flags
 //	bits 16-31  the literal, or the base to which the extra bits are added
-//
-// with flags in between.
 type entry uint32
 
 const (
-	isLiteral entry = 1 << 7
-	isMatch   entry = 1 << 6 // a length or a distance
+	isLiteral entry = 1 << 13
+	isMatch   entry = 1 << 15 // a length or a distance
 	isEnd     entry = 1 << 14
 	// An entry with no flag is invalid or, in a table, a code too long for it.
 )
@@ -31,7 +30,7 @@ func (e entry) width() uint { return uint(e & 63) }
 
 // value returns a length or a distance, given the bits that start with its code.
 func (e entry) value(b uint64) uint {
-	return uint(e>>16) + uint(b&(1<<(e&63)-1)>>(e>>8&63))
+	return uint(e>>16) + uint(b&(1<<(e&63)-1)>>(e>>8&31))
 }
 
 var litLenMeanings, distanceMeanings, codeLengthMeanings = meanings()
