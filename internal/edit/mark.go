@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 )
@@ -24,9 +23,7 @@ type marker struct {
 	done    bool
 }
 
-var earlierMark = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\s*"` + source.WrittenByKey + `"\s*:\s*"[a-z-]+"\s*,`)
-})
+var earlierMark = lazy.Regexp(`^\s*"` + source.WrittenByKey + `"\s*:\s*"[a-z-]+"\s*,`)
 
 // Unwrap is for source.Stream.Reuse, which comes well after the mark.
 func (m *marker) Unwrap() io.Writer { return m.out }

@@ -2,11 +2,11 @@ package event
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 )
 
 // A ServerRole is the part that an annotation plays in a server's step.
@@ -23,21 +23,17 @@ const (
 	DraftExtend             // the draft model catching up, after that pass
 )
 
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
 	// As in execute_context_1(888)_generation_4(4).
-	vLLMByPhase = lazyPattern(`^execute_(?:\d+_)?context_(\d+)\(([^)]*)\)_generation_(\d+)\(([^)]*)`)
+	vLLMByPhase = lazy.Regexp(`^execute_(?:\d+_)?context_(\d+)\(([^)]*)\)_generation_(\d+)\(([^)]*)`)
 	// What is in those brackets: 888, 888_788544 or sq888sk900sqsq788544sqsk799200.
-	vLLMSubBatch = lazyPattern(`^(?:sq)?(\d*)(?:_(\d+)$|sk(\d+)(?:sqsq(\d+)sqsk(\d+))?)?`)
+	vLLMSubBatch = lazy.Regexp(`^(?:sq)?(\d*)(?:_(\d+)$|sk(\d+)(?:sqsq(\d+)sqsk(\d+))?)?`)
 	// As in execute_new_1_cached_4, from releases that count requests but not tokens.
-	vLLMByAge = lazyPattern(`^execute_new_(\d+)_cached_(\d+)`)
+	vLLMByAge = lazy.Regexp(`^execute_new_(\d+)_cached_(\d+)`)
 	// As in step[EXTEND bs=2 toks=64]. Detailed forms add fields such as c_sk=64.
-	sgLangMode = lazyPattern(`^step\[(\w+)( bs=\d[^\]]*)`)
+	sgLangMode = lazy.Regexp(`^step\[(\w+)( bs=\d[^\]]*)`)
 	// As in [Executor] _forward_step 65: 1 ctx reqs, 512 ctx tokens, 32 gen reqs.
-	tensorRTStep = lazyPattern(`^\[Executor\] _forward_step(?: \d+)?: (\d+) ctx reqs,(?: (\d+) ctx tokens,)? (\d+) gen reqs`)
+	tensorRTStep = lazy.Regexp(`^\[Executor\] _forward_step(?: \d+)?: (\d+) ctx reqs,(?: (\d+) ctx tokens,)? (\d+) gen reqs`)
 )
 
 // ServerAnnotation reads the name of an annotation that vLLM, SGLang or

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
@@ -42,9 +43,7 @@ var families = sync.OnceValue(func() []family {
 })
 
 // inputFirst matches the ops that take the input before the gradient, unlike aten::convolution_backward.
-var inputFirst = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^aten::(cudnn|miopen|mkldnn)_\w*convolution(_transpose)?_backward$`)
-})
+var inputFirst = lazy.Regexp(`^aten::(cudnn|miopen|mkldnn)_\w*convolution(_transpose)?_backward$`)
 
 type replacement struct {
 	pattern *regexp.Regexp

@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
@@ -172,14 +172,10 @@ func (e *experts) divide(a *args, inside []tensor) {
 
 var (
 	// As in _matmul_ogs_NNT_bf16xbf16xmxfp4_16x128x256x1: result, activations, weights.
-	tritonTypes = lazyPattern(`matmul_ogs_[nt]+_[a-z0-9]+?x(?P<x>(?:mx)?(?:bf|fp)\w+?)x(?P<w>(?:mx)?(?:bf|fp)[a-z0-9]+)_`)
+	tritonTypes = lazy.Regexp(`matmul_ogs_[nt]+_[a-z0-9]+?x(?P<x>(?:mx)?(?:bf|fp)\w+?)x(?P<w>(?:mx)?(?:bf|fp)[a-z0-9]+)_`)
 	// As in bmm_Bfloat16_MxE2m1MxE4m3_Fp32: result, weights, activations.
-	trtllmTypes = lazyPattern(`^bmm_[a-z0-9]+_(?:mx)?(?P<w>e2m1|e4m3|int4|bfloat16|fp16)(?:mx)?(?P<x>[a-z0-9]+)_`)
+	trtllmTypes = lazy.Regexp(`^bmm_[a-z0-9]+_(?:mx)?(?P<w>e2m1|e4m3|int4|bfloat16|fp16)(?:mx)?(?P<x>[a-z0-9]+)_`)
 )
-
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // typeInName returns the bits of a type in a kernel's name, and the type if it is under 16 bits.
 func typeInName(name string) (float64, event.DType) {

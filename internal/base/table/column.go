@@ -1,9 +1,9 @@
 package table
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 )
 
 // Kind says what a column's cells are, and so how each format prints them.
@@ -142,8 +142,8 @@ func (c Column) quantity() Column {
 }
 
 var (
-	snakeCase = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z][a-z0-9_]*$`) })
-	timeUnit  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`_us(_per_[a-z]+)?$`) })
+	snakeCase = lazy.Regexp(`^[a-z][a-z0-9_]*$`)
+	timeUnit  = lazy.Regexp(`_us(_per_[a-z]+)?$`)
 )
 
 func newColumn(name string, kind Kind) Column {

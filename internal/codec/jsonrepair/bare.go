@@ -2,11 +2,10 @@ package jsonrepair
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
 )
 
@@ -63,9 +62,7 @@ func (p *parser) bareEnd(s state) int {
 }
 
 // looseNumber matches what C and Python print or accept beyond JSON: 1. .5 +1 007.
-var looseNumber = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:\+|(-))?0*(\d*)(?:(\.)(\d*))?([eE][-+]?\d+)?$`)
-})
+var looseNumber = lazy.Regexp(`^(?:\+|(-))?0*(\d*)(?:(\.)(\d*))?([eE][-+]?\d+)?$`)
 
 func appendBare(out []byte, token string) []byte {
 	switch token {

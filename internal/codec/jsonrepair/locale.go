@@ -2,10 +2,9 @@ package jsonrepair
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
 )
 
@@ -130,7 +129,7 @@ func isGrouping(groups []string, marks []rune) bool {
 }
 
 // groupedInList matches a number such as 4,096 in a list.
-var groupedInList = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b[1-9]\d{0,2}(,\d{3})+\b`) })
+var groupedInList = lazy.Regexp(`\b[1-9]\d{0,2}(,\d{3})+\b`)
 
 // readList reads a list of whole numbers, or of such lists, whose digits are
 // grouped: [8, 4,096]. That takes a group that is no number by itself, or a

@@ -3,9 +3,9 @@ package pickle
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
-	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 )
 
 // An object stands for a class or function, or for the result of calling one
@@ -38,9 +38,7 @@ var aliases = map[string]string{
 	"torch._utils._rebuild_parameter":     "torch.nn.Parameter",
 }
 
-var torchDtype = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^torch\.(bool|(b?float|b?complex|q?u?int|bits)\d\w*)$`)
-})
+var torchDtype = lazy.Regexp(`^torch\.(bool|(b?float|b?complex|q?u?int|bits)\d\w*)$`)
 
 // global returns what stands for a name in a module. Nothing is imported.
 func global(moduleValue, nameValue any) (any, error) {

@@ -3,9 +3,9 @@ package source
 import (
 	"bytes"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 )
 
 // WrittenByKey starts every trace that kinetrace writes, and names the command.
@@ -14,9 +14,7 @@ const WrittenByKey = "kinetraceWrittenBy"
 
 const mergeCommand = "merge"
 
-var writtenBy = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"` + WrittenByKey + `"\s*:\s*"([a-z-]+)"`)
-})
+var writtenBy = lazy.Regexp(`"` + WrittenByKey + `"\s*:\s*"([a-z-]+)"`)
 
 // WrittenBy returns the command that wrote the trace at path, whose text starts
 // with head, or "" if the trace is not known to be kinetrace's.

@@ -1,14 +1,12 @@
 package source
 
 import (
-	"regexp"
 	"strconv"
-	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 )
 
-var rankWord = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(?:^|[^a-z])rank[-_]?(\d{1,6})(?:\D|$)`)
-})
+var rankWord = lazy.Regexp(`(?i)(?:^|[^a-z])rank[-_]?(\d{1,6})(?:\D|$)`)
 
 // RankInName returns the rank that the name of a file or folder spells out, as in rank3 or rank_3.
 func RankInName(name string) (rank int, found bool) {

@@ -1,17 +1,15 @@
 package sqlitefile
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 )
 
 // token matches a comment, a quoted name or string, a word, or any other character.
-var token = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)--[^\n]*|/\*.*?(?:\*/|$)|"(?:[^"]|"")*"?|'(?:[^']|'')*'?|` + "`[^`]*`?" + `|\[[^\]]*\]?|[\w$\x{80}-\x{10FFFF}]+|\S`)
-})
+var token = lazy.Regexp(`(?s)--[^\n]*|/\*.*?(?:\*/|$)|"(?:[^"]|"")*"?|'(?:[^']|'')*'?|` + "`[^`]*`?" + `|\[[^\]]*\]?|[\w$\x{80}-\x{10FFFF}]+|\S`)
 
 // parseColumns reads a CREATE TABLE statement, which is all that a database has to
 // say of its columns. It returns false for a table whose rows do not simply hold

@@ -3,10 +3,9 @@ package annotate
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
 
@@ -32,7 +31,7 @@ type namedLane struct {
 	name string
 }
 
-var overflowName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^stream \d+ overlap \d+$`) })
+var overflowName = lazy.Regexp(`^stream \d+ overlap \d+$`)
 
 // layOut gives each graphed event its lane and its start.
 func (p *planner) layOut() {

@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"sort"
-	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 	"github.com/kinetrace/kinetrace/internal/edit"
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -22,8 +21,8 @@ import (
 // before the merge. All those lie in one temporary file.
 
 var (
-	ownKey   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[{,]\s*"` + event.MergedKey + `"\s*:\s*`) })
-	fusedArg = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[{,]\s*"` + event.FusedPid + `"\s*:`) })
+	ownKey   = lazy.Regexp(`[{,]\s*"` + event.MergedKey + `"\s*:\s*`)
+	fusedArg = lazy.Regexp(`[{,]\s*"` + event.FusedPid + `"\s*:`)
 )
 
 // SplitterOf returns the Splitter of a merged file that starts with text, or nil for any other.

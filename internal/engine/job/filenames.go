@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 	"github.com/kinetrace/kinetrace/internal/model/graphs"
 )
@@ -119,8 +119,8 @@ func IsNamedLikeTrace(path string) bool {
 }
 
 var (
-	workerWord    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^worker[-_]?(\d{1,4})(?:[._-]|$)`) })
-	leadingNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d{1,6})\.`) })
+	workerWord    = lazy.Regexp(`(?i)^worker[-_]?(\d{1,4})(?:[._-]|$)`)
+	leadingNumber = lazy.Regexp(`^(\d{1,6})\.`)
 )
 
 func numberIn(name string, pattern *regexp.Regexp) (int, bool) {

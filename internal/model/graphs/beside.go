@@ -3,11 +3,11 @@ package graphs
 import (
 	"context"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -15,9 +15,7 @@ import (
 )
 
 // As in capture, capture_traces and graph_capture_profile.
-var captureFolder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^((cuda)?[-_]?graphs?[-_])?captures?([-_](trace|profile)s?)?$`)
-})
+var captureFolder = lazy.Regexp(`(?i)^((cuda)?[-_]?graphs?[-_])?captures?([-_](trace|profile)s?)?$`)
 
 func isCaptureFolder(name string) bool {
 	return strings.Contains(strings.ToLower(name), "capture") && captureFolder().MatchString(name)

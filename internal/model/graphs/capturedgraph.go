@@ -2,11 +2,10 @@ package graphs
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
-	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
 )
@@ -79,8 +78,8 @@ func (g *capturedGraph) add(call index.NodeID) {
 }
 
 var (
-	captureAnnotation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^capture_(\d+)_(FULL|PIECEWISE)`) })
-	batchInFileName   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|[^a-z])bs[-_]?(\d+)`) })
+	captureAnnotation = lazy.Regexp(`^capture_(\d+)_(FULL|PIECEWISE)`)
+	batchInFileName   = lazy.Regexp(`(?:^|[^a-z])bs[-_]?(\d+)`)
 )
 
 // describeGraphs sorts the graphs of a file that no manifest lists into sets:

@@ -2,10 +2,9 @@ package graphs
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 )
 
@@ -17,7 +16,7 @@ const (
 	RecordsCompanion = "cuda_event_records_*.jsonl.gz"
 )
 
-var stampInName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|_)(rank\d+\.\d{19})\.`) })
+var stampInName = lazy.Regexp(`(?:^|_)(rank\d+\.\d{19})\.`)
 
 // stampOf returns the rank and time in a name such as rank3.TIME.pt.trace.json, or "".
 func stampOf(path string) string {

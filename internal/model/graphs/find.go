@@ -3,20 +3,18 @@ package graphs
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/codec/source"
 )
 
 // NoRank is the rank of a file that states none.
 const NoRank = -1
 
-var fileName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^kernel_annotations.*\.(pkl|pickle|json)(\.gz|\.zst)?$`)
-})
+var fileName = lazy.Regexp(`(?i)^kernel_annotations.*\.(pkl|pickle|json)(\.gz|\.zst)?$`)
 
 // IsLabelFile reports whether path has the name of an annotation file.
 func IsLabelFile(path string) bool { return fileName().MatchString(filepath.Base(path)) }

@@ -2,28 +2,23 @@ package render
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/ianlancetaylor/demangle"
 
+	"github.com/kinetrace/kinetrace/internal/base/lazy"
 	"github.com/kinetrace/kinetrace/internal/base/safetext"
 )
 
 var (
 	// signature matches the start of a C++ function, but not "aten::add",
 	// "Memcpy HtoD (Pinned -> Device)" or "model.py(12): forward".
-	signature = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(void |\(anonymous namespace\)|[\w:]+(<|\([A-Za-z_(]))`)
-	})
-	word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b[A-Za-z_]\w*`) })
+	signature = lazy.Regexp(`^(void |\(anonymous namespace\)|[\w:]+(<|\([A-Za-z_(]))`)
+	word      = lazy.Regexp(`\b[A-Za-z_]\w*`)
 	// filler matches template arguments that say nothing of what a kernel does.
-	filler = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(.{1,2}|true|false|void|bool|char|short|int|long|float|double|unsigned|signed|const|decltype|` +
-			`(?i:half|bfloat16|complex|array|tuple|pair)|Float8\w*|__\w+|\w+_t|gpu_kernel_impl\w*|(Binary|[AB]?Unary)Functor|ReduceOp|` +
-			`TensorList\w*Metadata|\w*OffsetCalculator|(Load|Store)With\w+|OpaqueType|enable_\w+)$`)
-	})
+	filler = lazy.Regexp(`^(.{1,2}|true|false|void|bool|char|short|int|long|float|double|unsigned|signed|const|decltype|` +
+		`(?i:half|bfloat16|complex|array|tuple|pair)|Float8\w*|__\w+|\w+_t|gpu_kernel_impl\w*|(Binary|[AB]?Unary)Functor|ReduceOp|` +
+		`TensorList\w*Metadata|\w*OffsetCalculator|(Load|Store)With\w+|OpaqueType|enable_\w+)$`)
 	noise = strings.NewReplacer("(anonymous namespace)::", "", "::operator()() const", "", "::operator()", "", " >", ">")
 )
 
@@ -56,7 +51,7 @@ func shortName(name string, width int) string {
 }
 
 // traceSuffix matches the endings that all traces share.
-var traceSuffix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\.(pt|trace|json|gz|zst))+$`) })
+var traceSuffix = lazy.Regexp(`(\.(pt|trace|json|gz|zst))+$`)
 
 // shortPath cuts a path to width, giving up first its suffixes, then its outer
 // folders, then the middle of the file's name.
