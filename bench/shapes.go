@@ -190,6 +190,13 @@ var shapes = []shape{
 			w.event("user_annotation", "gloo:"+name, hostPid, mainThread, ts+8, ts+rest, `"Input type": ["float"], "Input Dims": [[1024]]`)
 		})
 	}},
+	{name: "ever deeper collective ops", files: twoRanks, write: func(w *shapeWriter) {
+		w.oneStep(func(ts, rest int) {
+			name := [...]string{"alltoall_base_", "send", "allreduce_"}[ts/period%3]
+			w.event("cpu_op", "c10d::"+name, hostPid, mainThread, ts, 2*rest-2, "")
+			w.launch(ts, w.communication([...]string{"all_to_all", "send", "allreduce"}[ts/period%3], "ncclDevKernel_SendRecv", 0, 1024, ""))
+		})
+	}},
 	{name: "collectives that are all pending at once", files: twoRanks, write: func(w *shapeWriter) {
 		w.oneStep(func(ts, rest int) {
 			w.event("cpu_op", "aten::mm", hostPid, mainThread, ts+1, 4, matmulArgs)

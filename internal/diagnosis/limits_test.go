@@ -27,6 +27,13 @@ func TestStartupDoesNotHideAHostBoundStep(t *testing.T) {
 	}
 }
 
+func TestALongOpOfManyLaunchesIsNoStall(t *testing.T) {
+	s := new(script).step(7, 0, 10_000).add(it.Op("aten::lstm", 0, 10_000)).tiny("k", 0, 10_000)
+	if f := find(diagnoseScripts(t, s), "host_bound"); !strings.HasPrefix(f.Advice, "Launch fewer kernels") {
+		t.Errorf("got %q", f.Advice)
+	}
+}
+
 func TestALoneStallIsDoubted(t *testing.T) {
 	for steps, doubted := range map[*script]bool{stalled(7)[0]: true, stalled(7, 8, 9)[0]: false} {
 		if f := find(diagnoseScripts(t, steps), "host_bound"); strings.Contains(f.Advice, "first-call") != doubted {

@@ -39,7 +39,7 @@ type Site struct {
 	// Module and Source are those of the longest occurrence, if recorded.
 	Module, Source string
 	Time           int64 // of which the remedy may remove only a part
-	Longest        int64 // of its calls or segments
+	Longest        int64 // of its segments
 }
 
 // titleAmong adds a word of the whole name, if another site's is shortened to the same title.

@@ -113,7 +113,7 @@ func account(x *index.Index, device index.Device, steps []index.Step, stepsOnly,
 		})
 	}
 	a.Copies = measureCopies(x, work)
-	split := depgraph.Of(x).InOutline().Split(device)
+	split := depgraph.Of(x).Split(device)
 	if brief {
 		split = split.Unexplained()
 		for i := range steps {

@@ -128,10 +128,10 @@ func (c *cutter) beginStep(tree *depgraph.PathTree) {
 }
 
 // endStep adds the other branches, and links the step's pieces.
-func (c *cutter) endStep(graph *depgraph.Graph, tree *depgraph.PathTree) {
+func (c *cutter) endStep(tree *depgraph.PathTree) {
 	for _, b := range tree.Branches[1:] {
 		c.firsts = append(c.firsts, len(c.List))
-		for segment := range graph.Segments(b) {
+		for segment := range depgraph.Of(c.x).Segments(b) {
 			nameID, name := segment.NameWithID(c.x)
 			c.add(&segment, nameID, name)
 		}

@@ -19,7 +19,7 @@ type Options struct {
 	Steps []int // ascending step numbers; none means all
 	// Detail keeps Step.Runs and Summary.Events, which grow with the trace.
 	Detail bool
-	// Visit, if set, is given each segment of the averaged steps; without Detail, in outline.
+	// Visit, if set, is given each segment of the averaged steps.
 	Visit func(depgraph.Segment)
 }
 
@@ -74,9 +74,6 @@ func Summarise(x *index.Index, options Options) Summary {
 // Follow is Summarise for a caller that has the trace's collectives already.
 func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 	graph := depgraph.Of(x)
-	if !options.Detail {
-		graph = graph.InOutline()
-	}
 	s := Summary{StepSource: x.StepSource, Collectives: collectives, Warnings: graph.Warnings}
 	choice := x.ChooseSteps(options.Steps)
 	s.Chosen, s.Steps = choice.StepCount, slices.Grow(s.Steps, choice.Covered)
@@ -124,7 +121,7 @@ func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 			}
 		}
 		if isCut {
-			pieces.endStep(graph, tree)
+			pieces.endStep(tree)
 		}
 		s.Steps = append(s.Steps, path)
 	}

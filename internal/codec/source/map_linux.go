@@ -40,7 +40,7 @@ const mostShown = 4 << 20
 func (s *Stream) Mapper(padding int) *Mapper {
 	file, isFile := s.stored.ReadCloser.(*os.File)
 	_, size, isPlain := s.Plain()
-	if !isPlain || !isFile || size <= int64(padding) || s.bomSize+size > math.MaxInt {
+	if !isPlain || !isFile || size <= int64(padding) || s.bomSize+size > math.MaxInt || AddressesAreLimited() {
 		return nil
 	}
 	var system syscall.Statfs_t
@@ -59,6 +59,14 @@ func (s *Stream) Mapper(padding int) *Mapper {
 		return nil
 	}
 	return m
+}
+
+// AddressesAreLimited reports whether a mapping would take room from the heap, as under ulimit -v.
+func AddressesAreLimited() bool {
+	return slices.ContainsFunc([]int{syscall.RLIMIT_AS, syscall.RLIMIT_DATA}, func(resource int) bool {
+		var limit syscall.Rlimit
+		return syscall.Getrlimit(resource, &limit) != nil || limit.Cur != math.MaxUint64
+	})
 }
 
 // With calls use with the text from offset on, of which it reads about size bytes. The zeros

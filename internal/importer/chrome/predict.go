@@ -31,6 +31,7 @@ type predictor struct {
 	knownLanes    map[laneCells]uint32
 
 	// The event being read.
+	reach   int             // in its text, beyond which no value is searched for its end
 	columns [roleEnd]uint64 // by role: nanoseconds, or a cell
 	cells   []event.Cell    // the page's, and then its own
 	context uint32          // of the next guess: a hash of its name and the texts since
@@ -173,6 +174,10 @@ func (p *predictor) begin(out *event.Page) {
 // readHole reads the value after an edge, whatever it is, and returns the
 // position after it, or 0.
 func (p *predictor) readHole(e *edge, buf []byte, at int) (end int) {
+	if at >= p.reach {
+		return 0
+	}
+	buf = buf[:p.reach+windowPadding]
 	var c event.Cell
 	switch e.role {
 	case roleStart, roleDuration:

@@ -89,6 +89,7 @@ func (s *scanner) release() {
 // another event follow in the window.
 func (s *scanner) readPredicted(out *block, stop int) {
 	buf := s.padded()
+	s.reach = len(s.buf)
 	if s.keepText {
 		// The events lie one after the other, so their text is copied in one piece.
 		defer func(from int) { out.Text = append(list.Grow(out.Text, s.pos-from), buf[from:s.pos]...) }(s.pos)
@@ -103,9 +104,9 @@ func (s *scanner) readPredicted(out *block, stop int) {
 		cells := out.Rows[rows].Cells
 		next := end + s.separator.size - 1
 		if s.separator.size == 0 || s.separator.differs(textAt(buf, end)) {
-			next = s.findNext(buf, end)
+			next = s.findNext(end)
 		}
-		if next == 0 || next-s.pos > maxEventSize || s.mustRewrite(&out.Rows[rows]) {
+		if next == 0 || next >= len(s.buf) || next-s.pos > maxEventSize || s.mustRewrite(&out.Rows[rows]) {
 			out.Rows, out.Cells = out.Rows[:rows], out.Cells[:cells]
 			return
 		}
@@ -124,15 +125,16 @@ func (s *scanner) readPredicted(out *block, stop int) {
 }
 
 // findNext returns the position of the brace behind the comma at or after
-// buf[at], or 0. It expects the same separator next time.
-func (s *scanner) findNext(buf []byte, at int) int {
-	next := jsonscan.Space(buf, at)
-	if buf[next] == ',' {
+// s.buf[at], or 0. It expects the same separator next time.
+func (s *scanner) findNext(at int) int {
+	buf := s.buf
+	next := jsonscan.Space(buf, min(at, len(buf)))
+	if next < len(buf) && buf[next] == ',' {
 		next = jsonscan.Space(buf, next+1)
 	} else if !s.loose {
 		return 0
 	}
-	if buf[next] != '{' {
+	if next == len(buf) || buf[next] != '{' {
 		return 0
 	}
 	if next-at < edgeSize {
@@ -156,6 +158,7 @@ const learntFieldsPerEvent = 2
 // add appends an event that is known to be valid.
 func (s *scanner) add(out *block, object []byte, offset int64) error {
 	s.scratch = append(append(s.scratch[:0], object...), make([]byte, windowPadding)...)
+	s.reach = len(object)
 	if s.match(s.scratch, 0, &out.Page) == 0 {
 		if !s.learn(object, s.omit&event.BookkeepingArgs != 0) || s.match(s.scratch, 0, &out.Page) == 0 {
 			return event.LimitError(offset, "an event has more than %d fields", maxFields)

@@ -133,11 +133,13 @@ func (s *scanner) scanPiece(ctx context.Context, file plainFile, p *piece) {
 			p.end = s.offset()
 		}
 	}
-	isMapped := false
-	isSound := file.mapper.With(from, p.to-from, func(text []byte) {
-		defer func() { s.buf = nil }()
-		s.seek(ctx, file, from+int64(len(text)))
-		s.buf, s.base, isMapped = text, from, true
+	const overhang = 32 << 10 // of the last event, as a rule
+	size, isMapped := p.to+overhang-from, false
+	isSound := file.mapper.With(from, size, func(text []byte) {
+		defer func() { s.buf, s.mapped = nil, nil }()
+		size = min(size, int64(len(text)))
+		s.seek(ctx, file, from+size)
+		s.buf, s.mapped, s.base, isMapped = text[:size], text, from, true
 		scan()
 	})
 	if isSound {

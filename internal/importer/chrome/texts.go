@@ -163,7 +163,9 @@ func nameOf(json []byte) []byte {
 }
 
 func (p *predictor) readValue(buf []byte, at int, guess *textID) (c event.Cell, end int) {
-	at = jsonscan.Space(buf, at)
+	if at = jsonscan.Space(buf, at); at >= p.reach {
+		return 0, 0
+	}
 	c, end = readInteger(buf, at)
 	if end > 0 {
 		return c, end

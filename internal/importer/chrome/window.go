@@ -27,8 +27,9 @@ type window struct {
 	reader  io.Reader
 	buf     []byte // in room, unless it is borrowed from reader
 	room    []byte
-	pos     int   // the first byte not yet consumed
-	base    int64 // the offset of buf[0] in the stream
+	mapped  []byte // if set, buf is its start, and the padding follows this instead
+	pos     int    // the first byte not yet consumed
+	base    int64  // the offset of buf[0] in the stream
 	eof     bool
 	err     error // why the stream ended early
 	// Before this offset, the braces of searched text have been counted.
@@ -44,9 +45,16 @@ func (w *window) reset(ctx context.Context, reader io.Reader, offset int64) {
 	clear(w.padded())
 }
 
-func (w *window) offset() int64  { return w.base + int64(w.pos) }
-func (w *window) rest() []byte   { return w.buf[w.pos:] }
-func (w *window) padded() []byte { return w.buf[:len(w.buf)+windowPadding] }
+func (w *window) offset() int64 { return w.base + int64(w.pos) }
+func (w *window) rest() []byte  { return w.buf[w.pos:] }
+
+// padded returns buf and what follows it, up to the end of the padding.
+func (w *window) padded() []byte {
+	if w.mapped != nil {
+		return w.mapped[:len(w.mapped)+windowPadding]
+	}
+	return w.buf[:len(w.buf)+windowPadding]
+}
 
 // fill brings more of the stream into view, and reports whether there was any.
 // It at least doubles rest, so retrying a scan after each fill stays linear.
@@ -60,7 +68,7 @@ func (w *window) fill() bool {
 		return false
 	}
 	rest := w.rest()
-	w.base, w.pos = w.offset(), 0
+	w.base, w.pos, w.mapped = w.offset(), 0, nil
 	ahead, isAhead := w.reader.(*source.ReadAhead)
 	if isAhead {
 		if text := ahead.Borrow(rest); text != nil {

@@ -55,11 +55,7 @@ func findBackendCalls(x *index.Index) (calls backendCalls) {
 
 // backendCallAround returns the outermost annotation of a backend around a launch, or NoNode.
 func backendCallAround(x *index.Index, launch index.NodeID) index.NodeID {
-	outermost := index.NoNode
-	for id := x.Above(x.Around(launch, index.Annotations), event.CommRange); id != index.NoNode; id = x.Above(x.Nodes[id].Parent, event.CommRange) {
-		outermost = id
-	}
-	return outermost
+	return x.Farthest(x.Around(launch, index.Annotations), "backend call", func(id index.NodeID) bool { return x.Is(id, event.CommRange) })
 }
 
 func holdsLibraryCall(x *index.Index, id index.NodeID) bool {

@@ -63,20 +63,17 @@ func (d *describer) findExchanges(calls []piece) (exchanges []Exchange) {
 // splits, and the profiler shortens long lists. In a group of experts, the totals then stand in.
 func (d *describer) splitsOf(p *piece) (splits event.Splits, rows int64) {
 	rows = NoTokens
-	issuerAbove := func(id index.NodeID) index.NodeID {
-		return d.x.Nearest(id, "issues a collective", func(id index.NodeID) bool {
-			return d.x.Is(id, event.CollectiveRecord) || event.IssuesCollective(d.x.Name(id))
-		})
+	x, issuer := d.x, p.first.Issuer
+	isRecord := func(id index.NodeID) bool { return x.Is(id, event.CollectiveRecord) }
+	issues := func(id index.NodeID) bool { return event.IssuesCollective(x.Name(id)) }
+	hasSplits := func(id index.NodeID) bool { return (isRecord(id) || issues(id)) && x.Event(id).Splits().Sent != nil }
+	if id := x.Nearest(issuer, "has splits", hasSplits); id != index.NoNode {
+		splits = x.Event(id).Splits()
+		return splits, stats.Sum(splits.Sent)
 	}
-	for id := issuerAbove(p.first.Issuer); id != index.NoNode; id = issuerAbove(d.x.Nodes[id].Parent) {
-		e := d.x.Event(id)
-		if splits := e.Splits(); splits.Sent != nil {
-			return splits, stats.Sum(splits.Sent)
-		}
-		if !e.Is(event.CollectiveRecord) {
-			const input = 1 // the output comes first
-			rows = RowsOf(e, input)
-		}
+	if id := x.Farthest(issuer, "has rows", func(id index.NodeID) bool { return issues(id) && !isRecord(id) }); id != index.NoNode {
+		const input = 1 // the output comes first
+		rows = RowsOf(x.Event(id), input)
 	}
 	if d.forms[p.Form].Described == event.ExpertParallel {
 		if args := recordAbove(d.x, p.first.Issuer); args.InElements > 0 || args.OutElements > 0 {

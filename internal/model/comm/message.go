@@ -35,12 +35,19 @@ type messageFinder struct {
 	searched map[index.ThreadID]index.NodeID // where the search for a batch's ops resumes
 	members  map[int32]bool
 	group    GroupID // the last that a message of the call in hand named
+	// enclosing has the ops that calls were launched inside. One may hold any number of them.
+	enclosing map[index.NodeID]namedMessage
+}
+
+type namedMessage struct {
+	Message
+	group GroupID
 }
 
 // findMessages returns the messages of the calls, which are in launch order. A batch
 // that names no group gets that of its messages.
 func (d *describer) findMessages(calls []piece) (messages []Message, routes []Route) {
-	f := messageFinder{d, map[index.ThreadID]index.NodeID{}, map[int32]bool{}, GroupID{}}
+	f := messageFinder{d, map[index.ThreadID]index.NodeID{}, map[int32]bool{}, GroupID{}, map[index.NodeID]namedMessage{}}
 	for i, p := range calls {
 		form := d.forms[p.Form]
 		if !form.Kind.IsPointToPoint() {
@@ -91,15 +98,15 @@ func (f *messageFinder) issuedUpTo(last index.NodeID, isBatch bool) (messages []
 	first = max(first, f.searched[thread])
 	f.searched[thread] = max(first, last+1)
 
-	enclosing := index.NoNode
-	for id := x.Above(last, event.CollectiveOp); id != index.NoNode; id = x.Above(x.Nodes[id].Parent, event.CollectiveOp) {
-		if f.isMessage(id) {
-			enclosing = id
+	if op := x.Farthest(last, "message", f.isMessage); op != index.NoNode {
+		m, known := f.enclosing[op]
+		if !known {
+			m.Message = f.messageIn(op)
+			m.group = f.group
+			f.enclosing[op] = m
 		}
-	}
-	if enclosing != index.NoNode {
-		f.searched[thread] = max(first, x.Nodes[enclosing].Next)
-		return []Message{f.messageIn(enclosing)}
+		f.searched[thread], f.group = max(first, x.Nodes[op].Next), m.group
+		return []Message{m.Message}
 	}
 	for id := first; isBatch && id < last; id++ {
 		if f.isMessage(id) {

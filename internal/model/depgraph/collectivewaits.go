@@ -192,14 +192,9 @@ func (g *Graph) followsIssue(s index.Stretch, collective hostCollective) bool {
 	if begun == 0 {
 		return false
 	}
-	const issues = event.CollectiveOp | event.CollectiveRecord
-	for op := x.Above(first+index.NodeID(begun-1), issues); op != index.NoNode; op = x.Above(x.Nodes[op].Parent, issues) {
-		if n := &x.Nodes[op]; n.Start <= collective.Start &&
-			(s.Start-n.End <= 10*threadWakeUp || s.Op == index.NoNode && g.queuedBehind(collective.node) != index.NoNode) {
-			return true
-		}
-	}
-	return false
+	op := x.Farthest(first+index.NodeID(begun-1), "collective op", func(id index.NodeID) bool { return x.Is(id, event.CollectiveOp|event.CollectiveRecord) })
+	return op != index.NoNode && x.Nodes[op].Start <= collective.Start &&
+		(s.Start-x.Nodes[op].End <= 10*threadWakeUp || s.Op == index.NoNode && g.queuedBehind(collective.node) != index.NoNode)
 }
 
 // queuedBehind returns the collective that kept the worker thread of this one

@@ -77,21 +77,13 @@ func (g *Graph) HostTime(thread index.ThreadID, span interval.Interval) iter.Seq
 	return func(yield func(Segment) bool) { g.hostTime(thread, span, yield) }
 }
 
-// InOutline returns the same graph with fewer segments for host time, of which only the Cause,
-// the Node and the Annotation hold throughout. See index.HostStretches.
-func (g *Graph) InOutline() *Graph {
-	outline := *g
-	outline.inOutline = true
-	return &outline
-}
-
 // hostTime reports whether more segments are wanted.
 func (g *Graph) hostTime(thread index.ThreadID, span interval.Interval, yield func(Segment) bool) bool {
 	if span.Length() == 0 {
 		return true
 	}
 	overrides := g.overridesFrom(thread, span.Start)
-	for rest := range g.x.HostStretches(thread, span, g.inOutline) {
+	for rest := range g.x.HostTime(thread, span) {
 		for rest.Length() > 0 {
 			s := Segment{Stretch: rest, Work: index.NoWork}
 			if len(overrides) > 0 && overrides[0].Start <= s.Start {

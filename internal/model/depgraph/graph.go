@@ -34,9 +34,8 @@ type Graph struct {
 	Filtered bool
 	Warnings []table.Warning
 
-	x         *index.Index
-	backward  index.ThreadID // the thread that takes turns with the main one, or NoThread
-	inOutline bool
+	x        *index.Index
+	backward index.ThreadID // the thread that takes turns with the main one, or NoThread
 	*records
 	streams
 

@@ -33,9 +33,17 @@ func (x *Index) Nearest(id NodeID, name string, wanted func(NodeID) bool) NodeID
 	return x.nearest(id, search{name: name}, wanted)
 }
 
+// Farthest is Nearest for the outermost wanted node.
+func (x *Index) Farthest(id NodeID, name string, wanted func(NodeID) bool) NodeID {
+	return x.nearest(id, search{name: name, outermost: true}, func(id NodeID) bool {
+		return wanted(id) && x.Nearest(x.Nodes[id].Parent, name, wanted) == NoNode
+	})
+}
+
 type search struct {
-	name   string
-	traits event.Traits
+	name      string
+	traits    event.Traits
+	outermost bool
 }
 
 func (x *Index) nearest(id NodeID, key search, wanted func(NodeID) bool) NodeID {

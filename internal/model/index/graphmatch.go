@@ -127,7 +127,7 @@ func (m GraphMatch) AddTo(r *table.Report) {
 		byMethod.count(GraphMatchKey{Method: key.Method, Verified: key.Verified}, c)
 	}
 	all, matched, unverified := m.Times()
-	note := fmt.Sprintf("CUDA graphs replayed %s of GPU work; %s of it is attributed", table.FormatDuration(all), table.FormatShare(matched, all))
+	note := fmt.Sprintf("CUDA graphs replayed %s of GPU work; %s of it is attributed to ops or modules", table.FormatDuration(all), table.FormatShare(matched, all))
 	if unverified > 0 {
 		note += fmt.Sprintf(" (%s unverified)", table.FormatShare(unverified, all))
 	}

@@ -30,11 +30,10 @@ type Stretch struct {
 
 // A follower goes through one thread's time, forwards.
 type follower struct {
-	x         *Index
-	thread    ThreadID
-	started   bool
-	inOutline bool // see HostStretches
-	cursors   [layerCount]cursor
+	x       *Index
+	thread  ThreadID
+	started bool
+	cursors [layerCount]cursor
 }
 
 // follow yields the stretches of a span that lies after any earlier one, and
@@ -51,17 +50,10 @@ func (f *follower) follow(span interval.Interval, yield func(Stretch) bool) bool
 			cursors[layer].advance(t)
 			end = cursors[layer].nextChange(end)
 		}
-		s := f.stretch(t, end)
-		if f.inOutline {
-			s.End = max(end, f.endOfCause(span.End))
-		}
-		if !yield(s) {
+		if !yield(f.stretch(t, end)) {
 			return false
 		}
-		if t = s.End; t > end {
-			cursors[Ops].jump(t)
-			cursors[Frames].jump(t)
-		}
+		t = end
 	}
 	return true
 }
@@ -82,21 +74,6 @@ func (f *follower) stretch(start, end int64) Stretch {
 	return Stretch{interval.Interval{Start: start, End: end}, f.thread, f.cursors[Ops].node, f.cursors[Annotations].node, f.cursors[Frames].node}
 }
 
-// endOfCause returns a time, up to limit, before which Explain cannot change its answer.
-func (f *follower) endOfCause(limit int64) int64 {
-	x, op, annotation, frame := f.x, &f.cursors[Ops], &f.cursors[Annotations], &f.cursors[Frames]
-	limit = annotation.nextChange(limit)
-	switch focus := x.Focus(op.node); {
-	case x.has(annotation.node, inDataLoader):
-		return limit
-	case x.has(frame.node, inDataLoader):
-		return min(limit, x.Nodes[x.outermost(frame.node, inDataLoader)].End)
-	case x.has(focus, atenOp) && !x.has(focus, holdsRare):
-		return frame.nextChange(min(limit, x.Nodes[focus].End))
-	}
-	return math.MinInt64
-}
-
 // Stretches yields what one thread was in, tiling span exactly.
 func (x *Index) Stretches(thread ThreadID, span interval.Interval) iter.Seq[Stretch] {
 	return func(yield func(Stretch) bool) { (&follower{x: x, thread: thread}).follow(span, yield) }
@@ -106,12 +83,6 @@ func (x *Index) Stretches(thread ThreadID, span interval.Interval) iter.Seq[Stre
 // and the autograd engine take turns, so for the time that one of them is in
 // no op, it reports the other.
 func (x *Index) HostTime(thread ThreadID, span interval.Interval) iter.Seq[Stretch] {
-	return x.HostStretches(thread, span, false)
-}
-
-// HostStretches is HostTime or, in outline, enough of it to Explain each stretch. An outline does not
-// look inside a fetch, or inside an aten op that never waits, so its Op and Frame are those at the start.
-func (x *Index) HostStretches(thread ThreadID, span interval.Interval, inOutline bool) iter.Seq[Stretch] {
 	return func(yield func(Stretch) bool) {
 		main, backward := thread, NoThread
 		switch {
@@ -121,14 +92,14 @@ func (x *Index) HostStretches(thread ThreadID, span interval.Interval, inOutline
 		case x.Threads[thread].IsBackward:
 			main, backward = x.MainThread, thread
 		}
-		x.takeTurns(main, backward, span, inOutline, yield)
+		x.takeTurns(main, backward, span, yield)
 	}
 }
 
 // takeTurns follows the backward thread while it is in an op, and the main
 // thread otherwise.
-func (x *Index) takeTurns(mainThread, backwardThread ThreadID, span interval.Interval, inOutline bool, yield func(Stretch) bool) {
-	main, backward := follower{x: x, thread: mainThread, inOutline: inOutline}, follower{x: x, thread: backwardThread, inOutline: inOutline}
+func (x *Index) takeTurns(mainThread, backwardThread ThreadID, span interval.Interval, yield func(Stretch) bool) {
+	main, backward := follower{x: x, thread: mainThread}, follower{x: x, thread: backwardThread}
 	c := x.cursorAt(backwardThread, Ops, span.Start)
 	root := c.next
 	if c.node != NoNode {

@@ -126,6 +126,9 @@ func (x *Index) nest(first, end NodeID) (roots, notable []NodeID) {
 	for id := first; id < end; id++ {
 		n := &x.Nodes[id]
 		x.names[id] = int32(n.focus)
+		if n.traits&rareTrait != 0 {
+			notable = list.Append(notable, id)
+		}
 		for open != NoNode && !holds(&x.Nodes[open], n) {
 			closed := &x.Nodes[open]
 			closed.End, closed.Next, open = min(closed.End, n.Start), id, closed.Parent
@@ -135,12 +138,6 @@ func (x *Index) nest(first, end NodeID) (roots, notable []NodeID) {
 			n.End = min(n.End, x.Nodes[open].End)
 		} else {
 			roots = list.Append(roots, id)
-		}
-		if n.traits&rareTrait != 0 {
-			notable = list.Append(notable, id)
-			for above := open; above != NoNode && !x.has(above, holdsRare); above = x.Nodes[above].Parent {
-				x.Nodes[above].traits |= holdsRare
-			}
 		}
 		x.inherit(id)
 		open = id

@@ -115,31 +115,3 @@ func TestHostTime(t *testing.T) {
 var causeNames = map[index.HostCause]string{
 	index.InDataLoader: "dataloader", index.InSync: "sync", index.InOp: "op", index.InPython: "python", index.InAnnotation: "annotation", index.Untraced: "untraced",
 }
-
-func TestAnOutlineExplainsAllTimeAsTheFullStretchesDo(t *testing.T) {
-	type reason struct {
-		cause            index.HostCause
-		node, annotation index.NodeID
-	}
-	shortened := false
-	for seed := range uint64(12) {
-		_, ranks := it.Simulate(t, it.RandomJob(seed))
-		for _, x := range []*index.Index{ranks[0], it.Events(t, append(it.Jumble(seed), it.Op("aten::mm", 100, 400), it.Op("aten::item", 150, 250))...)} {
-			var times [2]map[reason]int64
-			var counts [2]int
-			for i := range times {
-				times[i] = map[reason]int64{}
-				for s := range x.HostStretches(x.MainThread, x.Extent, i == 1) {
-					cause, node := x.Explain(s)
-					times[i][reason{cause, node, s.Annotation}] += s.Length()
-					counts[i]++
-				}
-			}
-			same(t, "times", times[1], times[0])
-			shortened = shortened || counts[1] < counts[0]
-		}
-	}
-	if !shortened {
-		t.Error("no outline was shorter")
-	}
-}

@@ -24,7 +24,6 @@ const (
 	beginsCapture // of a graph
 	endsCapture
 	anonymous
-	holdsRare // some node below has the next
 	rareTrait // any but frequentTraits
 
 	// These hold for all that is inside the node too.

@@ -71,6 +71,6 @@ func (j *Job) SpentLead() string {
 	if len(j.ranks) > 1 {
 		host += fmt.Sprint(" of rank ", limit.Rank)
 	}
-	return fmt.Sprintf("%s needs %s per step. The recorded steps were shorter only because it started ahead of the GPU; gains are relative to them.",
-		host, table.FormatDuration(limit.Time))
+	return fmt.Sprintf("%s needs %s per step. The recorded steps took only %s because it began ahead of the GPU. Savings are measured against the recorded steps.",
+		host, table.FormatDuration(limit.Time), table.FormatDuration(j.Recorded))
 }

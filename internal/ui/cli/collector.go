@@ -18,14 +18,19 @@ const leastHeadroom = 10 << 20
 // Go takes the growth as a percentage, and returns to the system what lies more than a tenth
 // above the heap. Never touched, a ballast takes no memory, but keeps the percentage steady,
 // and spares a small heap from giving back the pages that its next trace needs.
-const mostBallast = 100 << 20
+const leastBallast, mostBallast = 20 << 20, 100 << 20
 
 // paceCollector sets how far the heap may grow, now and after each collection.
 func paceCollector() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
-	debug.SetGCPercent(-1)                                            // until the heap is laid out
-	ballast := make([]byte, 1+min(mostBallast, job.MemoryLimit()/32)) // it counts against that limit
-	askForHugePages()
+	debug.SetGCPercent(-1) // until the heap is laid out
+	var ballast []byte
+	if hasAddressesToSpare() {
+		ballast = make([]byte, min(max(job.MemoryLimit()/32, leastBallast), mostBallast)) // it counts against that limit
+		askForHugePages()
+	} else {
+		ballast = make([]byte, leastBallast)
+	}
 	var pace func(percent int)
 	pace = func(percent int) {
 		debug.SetGCPercent(percent)

@@ -3,3 +3,5 @@
 package cli
 
 func askForHugePages() {}
+
+func hasAddressesToSpare() bool { return false }

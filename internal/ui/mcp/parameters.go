@@ -32,7 +32,7 @@ func parameters() []parameter {
 			"Selectors: op:REGEX, kernel:REGEX, class:NAME, comm[:GROUP], host[:REGEX], dataloader. Examples: class:gemm=0.5, host=0@0,4-7"},
 		{name: "fix", field: "fixes", doc: "Codes of summary's findings, whose fixes to apply"},
 		{name: "by", field: "by", choices: ops.Views(), doc: "What to group by (default: name)"},
-		{name: "fail_above", field: "fail_above", doc: "Set failed in the result if the step is slower by more than this percentage"},
+		{name: "fail_above", field: "fail_above", doc: "Set failed in the result if the step is slower by more than this percentage, such as 5"},
 
 		{name: "rank", field: "ranks", doc: "Only these ranks"},
 		{name: "step", field: "steps", except: []string{"query"}, doc: "Only these steps"},
