@@ -9,15 +9,15 @@ import (
 // annotations groups by the innermost record_function range that is not a ProfilerStep.
 type annotations struct {
 	*builder
-	steps interval.Set // the host time of those chosen
+	inSteps func(interval.Interval) int64 // how much of a span is the host time of those chosen
 }
 
 func newAnnotations(b *builder) annotations {
-	a := annotations{builder: b}
+	var steps interval.Set
 	for _, step := range b.chosen.Chosen(b.x.Steps) {
-		a.steps = a.steps.Append(step.Host)
+		steps = steps.Append(step.Host)
 	}
-	return a
+	return annotations{b, steps.Ruler()}
 }
 
 func (a annotations) outside() *Row { return a.remainder(Outside, "outside any annotation") }
@@ -192,5 +192,5 @@ func (a annotations) chosenTime(span interval.Interval) int64 {
 	if a.chosen.IsAll() {
 		return span.Length()
 	}
-	return a.steps.LengthWithin(span)
+	return a.inSteps(span)
 }

@@ -85,6 +85,23 @@ func (s Set) LengthNear(bounds Interval, near *int) (total int64) {
 	return total
 }
 
+// Ruler returns a LengthWithin for bounds that overlap each other, and so may each hold most
+// of the set. It takes two searches, however many members they hold.
+func (s Set) Ruler() func(bounds Interval) int64 {
+	before := make([]int64, len(s)+1) // the length of the members before each
+	for n, i := range s {
+		before[n+1] = before[n] + i.Length()
+	}
+	upTo := func(t int64) int64 {
+		begun := sort.Search(len(s), func(n int) bool { return s[n].Start >= t })
+		if begun == 0 {
+			return 0
+		}
+		return before[begun] - max(0, s[begun-1].End-t)
+	}
+	return func(bounds Interval) int64 { return max(0, upTo(bounds.End)-upTo(bounds.Start)) }
+}
+
 // Gaps returns the parts of bounds that the set does not cover.
 func (s Set) Gaps(bounds Interval) (gaps Set) {
 	if s = s.Overlapping(bounds); len(s) > 1 {

@@ -58,6 +58,9 @@ func TestSetsAgreeWithBitmaps(t *testing.T) {
 		if got, want := a.LengthWithin(bounds), ones(aBits&bitmap(bounds)); got != want {
 			t.Fatalf("%v.LengthWithin(%v) = %d, want %d", a, bounds, got, want)
 		}
+		if got, want := a.Ruler()(bounds), ones(aBits&bitmap(bounds)); got != want {
+			t.Fatalf("the ruler of %v gives %d for %v, want %d", a, got, bounds, want)
+		}
 		if got, want := a.LengthNear(bounds, new(len(b))), ones(aBits&bitmap(bounds)); got != want {
 			t.Fatalf("%v.LengthNear(%v) from %d = %d, want %d", a, bounds, len(b), got, want)
 		}

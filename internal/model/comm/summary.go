@@ -142,9 +142,9 @@ func summarise(x *index.Index) summarised {
 
 	s := Summary{Forms: d.forms, Messages: messages, Routes: routes, Calls: make([]Call, len(pieces)), Unrecorded: withoutWork.unrecorded, Numbered: x.StepSource == index.FromProfiler}
 	firsts := make([]FirstEvent, len(pieces))
-	waited := hostWaits(x, withoutWork.onHost)
+	waited, computeWithin := hostWaits(x, withoutWork.onHost), computing.Ruler()
 	for i, p := range pieces {
-		p.Exposed = p.Duration - computing.LengthWithin(interval.Interval{Start: p.Start, End: p.Start + p.Duration})
+		p.Exposed = p.Duration - computeWithin(interval.Interval{Start: p.Start, End: p.Start + p.Duration})
 		if p.Unhidden = p.Exposed; d.forms[p.Form].OnHost && !d.forms[p.Form].MayReturnEarly {
 			p.Unhidden = min(p.Exposed, waited[p.first.Position])
 		}
