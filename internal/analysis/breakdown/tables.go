@@ -170,7 +170,7 @@ func (v *view) addStepCauses() {
 	t.Hidden = true
 	for _, a := range v.all() {
 		for _, s := range a.stepRows() {
-			for _, cause := range s.Parts.Causes.Ranked() {
+			for _, cause := range s.Causes.Ranked() {
 				a.row(t, s.number, s.note, cause.String(), s.Causes[cause])
 			}
 		}
