@@ -23,6 +23,10 @@ type layout struct {
 	timed    bool // it has a "dur"
 }
 
+func (l layout) isLaunchFlow() bool {
+	return (l.phase == event.FlowStart || l.phase == event.FlowFinish) && event.KindOfCategory(l.category) == event.LaunchFlow
+}
+
 // A hole is a value that varies between the events of one layout.
 type hole struct {
 	jsonscan.Span
@@ -34,12 +38,14 @@ var columnRoles = map[string]role{
 }
 
 // dissect takes a valid event apart.
-func dissect(object []byte, omitsBookkeeping bool) (l layout, holes []hole) {
+func dissect(object []byte, omit event.Omissions) (l layout, holes []hole) {
 	decode := func(span jsonscan.Span) string { return jsonscan.Unquote(string(span.Of(object))) }
 	hasPhase := false
 	for keySpan, value := range jsonscan.Members(object, 0) {
 		key, first := decode(keySpan), object[value.Start]
 		switch column, isColumn := columnRoles[key]; {
+		case (key == "name" || key == "bp") && omit&event.LaunchFlows != 0 && l.isLaunchFlow():
+			// These hardly vary, and nothing will read them.
 		case isColumn:
 			holes = append(holes, hole{value, column})
 			l.timed = l.timed || column == roleDuration
@@ -52,7 +58,7 @@ func dissect(object []byte, omitsBookkeeping bool) (l layout, holes []hole) {
 			l.category = decode(value)
 		case key == "args" && first == '{':
 			for key, value := range jsonscan.Members(object, value.Start) {
-				if name := decode(key); omitsBookkeeping && event.IsBookkeeping(l.category, name) {
+				if name := decode(key); omit&event.BookkeepingArgs != 0 && event.IsBookkeeping(l.category, name) {
 					holes = append(holes, hole{value, roleOmitted})
 				} else {
 					l.fields = append(l.fields, event.Field{Key: name, Place: event.InArgs})
@@ -81,8 +87,8 @@ func dissect(object []byte, omitsBookkeeping bool) (l layout, holes []hole) {
 
 // learn adds the layout of a valid event to the trie, so that match reads it.
 // It refuses an event with too many fields.
-func (p *predictor) learn(object []byte, omitsBookkeeping bool) bool {
-	l, holes := dissect(object, omitsBookkeeping)
+func (p *predictor) learn(object []byte, omit event.Omissions) bool {
+	l, holes := dissect(object, omit)
 	if len(holes) > maxFields {
 		return false
 	}

@@ -160,7 +160,7 @@ func (s *scanner) add(out *block, object []byte, offset int64) error {
 	s.scratch = append(append(s.scratch[:0], object...), make([]byte, windowPadding)...)
 	s.reach = len(object)
 	if s.match(s.scratch, 0, &out.Page) == 0 {
-		if !s.learn(object, s.omit&event.BookkeepingArgs != 0) || s.match(s.scratch, 0, &out.Page) == 0 {
+		if !s.learn(object, s.omit) || s.match(s.scratch, 0, &out.Page) == 0 {
 			return event.LimitError(offset, "an event has more than %d fields", maxFields)
 		}
 		s.countEvents(len(s.ending.layout.fields) / learntFieldsPerEvent)
