@@ -3,7 +3,9 @@
 package chrome
 
 import (
+	"math"
 	"math/rand/v2"
+	"strings"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
@@ -36,12 +38,12 @@ type (
 
 //nolint:unused // the assembly uses them
 const (
-	cellShift    = event.CellShift
-	cellNegative = event.CellNegative
-	launchFlow   = event.LaunchFlow
-	maxMicros    = int64(event.MaxTime / 1000)
-	maxDuration  = int64(event.MaxDuration)
-	maxHashed    = 2 << 10 // bytes of a text
+	cellShift   = event.CellShift
+	eightDigits = 100_000_000 << cellShift // what moves the digits of a cell up by eight
+	launchFlow  = event.LaunchFlow
+	maxMicros   = int64(event.MaxTime / 1000)
+	maxDuration = int64(event.MaxDuration)
+	maxHashed   = 2 << 10 // bytes of a text
 )
 
 // followMany is the vector twin of follow, readHole, finish and readPredicted,
@@ -59,7 +61,7 @@ func followMany(p *predictor, r *run, from *edge) (last *edge)
 // matchMany is match at the scanner's position. Before the event whose end it returns,
 // it may read others in full, as readPredicted would, and move the scanner past them.
 func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
-	if !s.vectorised {
+	if !s.vectorised || s.root.next == nil {
 		return s.match(buf, s.pos, out)
 	}
 	p := s.predictor
@@ -96,6 +98,7 @@ func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
 //
 //nolint:unused // the assembly uses it
 type vectorTables struct {
+	forms [2 * 16]integerForm // by size less one, and then by sign
 	// A window of 16 from the count on moves so many digits to the end of a vector.
 	alignment [32]byte
 	least     [17]uint64 // below which a number has a leading zero
@@ -106,8 +109,40 @@ type vectorTables struct {
 	factors  [32]uint16 // of a hash
 }
 
+// An integerForm is the integers of one size and sign.
+//
+//nolint:unused // the assembly uses it
+type integerForm struct {
+	// Each byte, and the one that follows, is at most its span above the lowest.
+	lowest, spans [16]byte
+	alignment     [16]byte   // moves the digits to the end of a vector
+	least         event.Cell // the one that lowest spells
+	size          int
+}
+
+func formOf(size int, isNegative bool) integerForm {
+	f := integerForm{size: size}
+	copy(f.spans[:], strings.Repeat("\x09", size)+","+strings.Repeat("\xff", len(f.spans)))
+	copy(f.lowest[:], strings.Repeat("0", size))
+	for i := range f.alignment {
+		f.alignment[i] = byte(i - len(f.alignment) + size)
+	}
+	first := 0
+	if isNegative {
+		f.lowest[0], f.spans[0], f.least, first = '-', 0, event.CellNegative, 1
+	}
+	if size > 1 {
+		f.lowest[first], f.spans[first] = '1', 8
+		f.least |= event.Cell(math.Pow10(size-first-1)) << event.CellShift
+	}
+	return f
+}
+
 //nolint:unused // the assembly uses it
 var tables = func() (t vectorTables) {
+	for i := range t.forms {
+		t.forms[i] = formOf(1+i/2, i%2 == 1)
+	}
 	for i := range t.alignment {
 		t.alignment[i] = byte(i - 16)
 	}

@@ -14,12 +14,15 @@
 #define TEXTS   R11 // the names or the values
 #define REACH   R12 // how many bytes have been hashed
 #define TABLES  R13
-#define SIGN    R14 // of an integer; elsewhere it is scratch
+#define SCRATCH R14
+#define ROLE    R15 // the edge's
 
 #define COLUMN(role) (predictor_columns+8*role)(P)
 
 // FILL puts a 32-bit word in all of a vector.
 #define FILL(word, x, y) MOVL $word, AX; VMOVD AX, x; VPBROADCASTD x, y
+
+#define FORM(field) (vectorTables_forms+field)(TABLES)(CX*1)
 
 // CLASSIFY puts the values of the next 32 digits in Y0, and a bit for each other byte in BX.
 #define CLASSIFY \
@@ -84,90 +87,102 @@ TEXT ·followMany(SB), NOSPLIT, $0-32
 	FILL(0x00012710, X12, X12) // 10,000 and 1
 	FILL(0x22222222, X13, Y13) // quotes
 	FILL(0x5c5c5c5c, X14, Y14) // backslashes
+	FILL(const_eightDigits, X6, X6)
 	VBROADCASTI128 vectorTables_afterKey(TABLES), Y7
 
-	PCALIGN $32
+	PCALIGN $64
 nextEdge:
 	PREFETCHT0 2048(AT)
 	VMOVDQU (AT), Y0
 	MOVQ    edge_next(EDGE), EDGE
 
 tryEdge:
-	TESTQ  EDGE, EDGE
-	JZ     leave
-	VPXOR  (edge_literal+literal_words)(EDGE), Y0, Y1
-	VPTEST (edge_literal+literal_masks)(EDGE), Y1
-	JNZ    sibling
-	ADDQ   (edge_literal+literal_size)(EDGE), AT
-	INCL   edge_hits(EDGE)
+	VPXOR   (edge_literal+literal_words)(EDGE), Y0, Y1
+	VPTEST  (edge_literal+literal_masks)(EDGE), Y1
+	JNZ     sibling
+	ADDQ    (edge_literal+literal_size)(EDGE), AT
+	INCL    edge_hits(EDGE)
+	MOVBLZX edge_role(EDGE), ROLE
+	LEAL    -const_roleCell(ROLE), AX
+	CMPL    AX, $(const_roleTid-const_roleCell)
+	JHI     notCell
 
-	MOVBLZX edge_role(EDGE), AX
-	CMPL    AX, $const_roleStart
-	JCC     notCell
-	TESTL   AX, AX
-	JZ      nextEdge
-	MOVBLZX (AT), AX
-	SUBL    $'0', AX
-	CMPL    AX, $9
-	JHI     notDigit
-	XORL    SIGN, SIGN
+	// Advancing by the last form, and only checking it, lets the processor run ahead.
+	MOVL     edge_form(EDGE), CX
+	VMOVDQU  (AT), X2
+	VPSUBB   FORM(integerForm_lowest), X2, X0
+	VPSUBUSB FORM(integerForm_spans), X0, X1
+	VPTEST   X1, X1
+	JNZ      otherForm
 
-	// Advancing by the last length, and only checking it, lets the processor run ahead.
 integer:
-	CLASSIFY
-	TZCNTL  BX, BX
-	MOVBLZX edge_digits(EDGE), CX
-	CMPL    BX, CX
-	JNE     otherLength
+	ADDQ       FORM(integerForm_size), AT
+	CMPL       ROLE, $const_roleOmitted
+	JEQ        nextEdge
+	VPSHUFB    FORM(integerForm_alignment), X0, X0
+	VPMADDUBSW X10, X0, X0
+	VPMADDWD   X11, X0, X0
+	VPACKUSDW  X0, X0, X0
+	VPMADDWD   X12, X0, X0
+	VPMULUDQ   X6, X0, X1
+	VPSRLQ     $(32-const_cellShift), X0, X0
+	VPADDQ     FORM(integerForm_least), X0, X0
+	VPADDQ     X1, X0, X0
+	JHI        column
+	VMOVQ      X0, (CELLS)
+	ADDQ       $8, CELLS
+	JMP        nextEdge
 
-convert:
-	IF_CONTINUES(CX, notInteger)
-	CONVERT
-	CMPQ AX, vectorTables_least(TABLES)(CX*8)
-	JCS  notInteger
-	ADDQ CX, AT
-	SHLQ $const_cellShift, AX
-	ORQ  SIGN, AX
+column:
+	VMOVQ X0, predictor_columns(P)(ROLE*8)
+	JMP   nextEdge
+
+sibling:
+	MOVQ  edge_sibling(EDGE), EDGE
+	TESTQ EDGE, EDGE
+	JNZ   tryEdge
+	JMP   leave
 
 	// The cell is in AX.
 put:
-	MOVBLZX edge_role(EDGE), BX
-	CMPL    BX, $const_roleCell
-	JNE     putColumn
-	MOVQ    AX, (CELLS)
-	ADDQ    $8, CELLS
-	JMP     nextEdge
-
-putColumn:
-	MOVQ AX, predictor_columns(P)(BX*8)
+	CMPL ROLE, $const_roleCell
+	JNE  putColumn
+	MOVQ AX, (CELLS)
+	ADDQ $8, CELLS
 	JMP  nextEdge
 
-sibling:
-	MOVQ edge_sibling(EDGE), EDGE
-	JMP  tryEdge
+putColumn:
+	MOVQ AX, predictor_columns(P)(ROLE*8)
+	JMP  nextEdge
 
-otherLength:
-	CMPL BX, $16
-	JHI  notInteger
-	MOVB BX, edge_digits(EDGE)
-	MOVL BX, CX
-	JMP  convert
-
-notDigit:
-	CMPL    AX, $('-'-'0')
-	JNE     value
-	MOVBLZX 1(AT), AX
-	SUBL    $'1', AX
-	CMPL    AX, $8
+	// DX becomes the size of the sign, and AX that of the whole.
+otherForm:
+	MOVBLZX (AT), AX
+	XORL    DX, DX
+	CMPL    AX, $'-'
+	SETEQ   DX
+	MOVBLZX (AT)(DX*1), CX
+	SUBL    $'0', CX
+	CMPL    CX, $9
 	JHI     value
-	INCQ    AT
-	MOVL    $const_cellNegative, SIGN
+	CLASSIFY
+	XORL    DX, BX
+	TZCNTL  BX, AX
+	CMPL    AX, $16
+	JHI     value
+	IF_CONTINUES(AX, value)
+	LEAL    -1(AX), BX
+	CMPL    CX, $1
+	SBBL    CX, CX
+	TESTL   CX, BX // a zero must stand alone
+	JNZ     value
+	LEAL    (DX)(BX*2), CX
+	IMUL3L  $integerForm__size, CX, CX
+	VPSUBB  FORM(integerForm_lowest), X2, X0
+	CMPL    AX, $16
+	JEQ     integer // its form has no room to check what follows
+	MOVL    CX, edge_form(EDGE)
 	JMP     integer
-
-notInteger:
-	TESTL SIGN, SIGN
-	JZ    value
-	DECQ  AT
 
 value:
 	LEAQ predictor_values(P), TEXTS
@@ -209,9 +224,9 @@ guess:
 	ADDQ         texts_arena(TEXTS), DX
 
 	// Going by the size that the search implies, and only checking that, lets the processor run ahead.
-	MOVL REACH, SIGN
-	SUBL edge_toKeyEnd(EDGE), SIGN
-	CMPL SIGN, const_textSizeAt(DX)
+	MOVL REACH, SCRATCH
+	SUBL edge_toKeyEnd(EDGE), SCRATCH
+	CMPL SCRATCH, const_textSizeAt(DX)
 	JNE  otherKey
 
 sized:
@@ -227,24 +242,24 @@ compare:
 	SHLQ      $32, BX
 	LEAQ      1(AX)(BX*1), AX
 	ADDQ      $64, CX
-	CMPQ      CX, SIGN
+	CMPQ      CX, SCRATCH
 	JCS       compareMore
 	TZCNTQ    AX, AX
 	LEAQ      -64(AX)(CX*1), AX
-	CMPQ      AX, SIGN
+	CMPQ      AX, SCRATCH
 	JCS       leave
-	IF_CONTINUES(SIGN, leave)
-	ADDQ SIGN, AT
+	IF_CONTINUES(SCRATCH, leave)
+	ADDQ SCRATCH, AT
 	MOVQ (DX), AX
-	CMPB edge_role(EDGE), $const_roleName
+	CMPL ROLE, $const_roleName
 	JNE  put
 	SHRQ $const_cellShift, AX
 	MOVQ AX, COLUMN(const_roleName)
 	JMP  nextEdge
 
 otherKey:
-	MOVL const_textSizeAt(DX), SIGN
-	SUBL SIGN, REACH
+	MOVL const_textSizeAt(DX), SCRATCH
+	SUBL SCRATCH, REACH
 	MOVL REACH, edge_toKeyEnd(EDGE)
 	JMP  sized
 
@@ -266,8 +281,10 @@ hashMore:
 	JMP  guess
 
 notCell:
+	TESTL ROLE, ROLE
+	JZ    nextEdge
 	LEAQ predictor_names(P), TEXTS
-	CMPL AX, $const_roleName
+	CMPL ROLE, $const_roleName
 	JEQ  text
 	JHI  end
 
@@ -291,8 +308,8 @@ notCell:
 	MOVL   1(AT)(CX*1), BX
 	NOTL   CX
 	ADDL   DX, CX               // the count of decimals
-	LEAL   -1(CX), SIGN
-	CMPL   SIGN, $2
+	LEAL   -1(CX), SCRATCH
+	CMPL   SCRATCH, $2
 	JHI    leave
 	SHLL   $3, CX
 	BZHIL  CX, BX, BX
@@ -309,8 +326,7 @@ notCell:
 putTime:
 	IF_CONTINUES(DX, leave)
 	ADDQ    DX, AT
-	MOVBLZX edge_role(EDGE), BX
-	MOVQ    AX, predictor_columns(P)(BX*8)
+	MOVQ    AX, predictor_columns(P)(ROLE*8)
 	JMP     nextEdge
 
 wholeMicros:
@@ -328,8 +344,8 @@ end:
 	SUBQ    run_text(RUN), DX
 	CMPQ    DX, run_stop(RUN)
 	JGE     leave
-	MOVQ    edge_ending(EDGE), SIGN
-	CMPB    ending_isIrregular(SIGN), $0
+	MOVQ    edge_ending(EDGE), SCRATCH
+	CMPB    ending_isIrregular(SCRATCH), $0
 	JNE     leave
 	MOVQ    $const_noTime, AX
 	CMPQ    AX, COLUMN(const_roleStart)
@@ -337,7 +353,7 @@ end:
 	MOVQ    $const_maxDuration, AX
 	CMPQ    AX, COLUMN(const_roleDuration)
 	JCS     leave
-	CMPB    (ending_shape+shapeRef_Kind)(SIGN), $const_launchFlow
+	CMPB    (ending_shape+shapeRef_Kind)(SCRATCH), $const_launchFlow
 	JEQ     flow
 
 keep:
@@ -380,7 +396,7 @@ keep:
 	MOVQ   AX, row_Duration(BX)
 	MOVL   COLUMN(const_roleName), AX
 	MOVL   AX, row_Name(BX)
-	MOVL   (ending_shape+shapeRef_ID)(SIGN), AX
+	MOVL   (ending_shape+shapeRef_ID)(SCRATCH), AX
 	MOVL   AX, row_Shape(BX)
 	MOVQ   run_spans(RUN), BX
 	TESTQ  BX, BX

@@ -44,7 +44,7 @@ type predictor struct {
 type edge struct {
 	literal
 	role     role
-	digits   uint8  //nolint:unused // the assembly keeps here those of the last integer
+	form     uint32 //nolint:unused // the assembly keeps here that of the last integer
 	salt     uint32 // sets its guesses apart from other edges', within a line of the cache
 	hits     uint32 // how often it has matched of late
 	toKeyEnd int32  //nolint:unused // the assembly keeps here how far behind the last text the next key ended
