@@ -6,12 +6,12 @@ package deflate
 
 import (
 	"encoding/binary"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"sync"
 
 	"github.com/kinetrace/kinetrace/internal/base/relay"
+	"github.com/kinetrace/kinetrace/internal/codec/checksum"
 	"github.com/kinetrace/kinetrace/internal/codec/vector"
 )
 
@@ -59,7 +59,8 @@ type Writer struct {
 	chunks     []*chunk // a ring, with nil for those not needed yet
 	turn       int
 	isStarted  bool
-	crc, size  uint32
+	crc        checksum.Digest
+	size       uint32
 	reused     int64 // how much of the text to come is in a reused block
 	err        error
 }
@@ -86,7 +87,8 @@ func (w *Writer) Write(p []byte) (n int, err error) {
 		} else {
 			c.text = append(c.text, more...)
 		}
-		w.crc, w.size, n = crc32.Update(w.crc, crc32.IEEETable, more), w.size+uint32(len(more)), n+len(more)
+		w.crc.Add(more)
+		w.size, n = w.size+uint32(len(more)), n+len(more)
 		if len(c.text) == c.start+chunkSize {
 			w.startNext(c)
 		}
@@ -158,7 +160,7 @@ func (w *Writer) Close() error {
 			w.drain(c)
 		}
 	}
-	w.emit(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32([]byte(lastBlock), w.crc), w.size))
+	w.emit(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32([]byte(lastBlock), w.crc.Sum()), w.size))
 	err := w.err
 	w.chunks, w.err = nil, fs.ErrClosed
 	return err

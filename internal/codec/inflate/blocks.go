@@ -1,5 +1,7 @@
 package inflate
 
+import "github.com/kinetrace/kinetrace/internal/codec/checksum"
+
 // A Block locates one of a stream's compressed blocks, which a copy of the stream can reuse.
 type Block struct {
 	Start, End       int64  // in the text
@@ -23,9 +25,10 @@ func (z *Reader) Blocks() []Block { return z.log.blocks }
 
 func (l *blockLog) start(bit int64) { l.present.Start, l.present.FirstBit = l.present.End, bit }
 
-func (l *blockLog) end(bit int64, crc uint32) {
-	l.present.EndBit, l.present.CRC = bit, crc
+func (l *blockLog) end(bit int64, crc *checksum.Digest) {
+	l.present.EndBit = bit
 	if b := l.present; l.isOn && !l.isHasty && b.End-b.Start >= historySize && b.EndBit-b.FirstBit <= maxLoggedBits {
+		b.CRC = crc.Sum()
 		l.blocks = append(l.blocks, b)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+
+	"github.com/kinetrace/kinetrace/internal/codec/checksum"
 )
 
 const (
@@ -33,7 +35,7 @@ func (z *Reader) readHeader() error {
 		return ErrCorrupt
 	}
 	z.floor = z.offset() + 1
-	z.delivered, z.decoded, z.crc, z.size = 0, 0, 0, 0
+	z.delivered, z.decoded, z.crc, z.size = 0, 0, checksum.Digest{}, 0
 	h := headerReader{input: &z.input}
 	fixed := h.read(headerSize)
 	flags := fixed[3]
@@ -92,7 +94,7 @@ func (z *Reader) readTrailer() error {
 		return err
 	}
 	z.state = afterMember
-	if binary.LittleEndian.Uint32(b) != z.crc || binary.LittleEndian.Uint32(b[4:]) != z.size {
+	if binary.LittleEndian.Uint32(b) != z.crc.Sum() || binary.LittleEndian.Uint32(b[4:]) != z.size {
 		return ErrChecksum
 	}
 	z.floor = z.offset()

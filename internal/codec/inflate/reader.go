@@ -5,11 +5,11 @@ package inflate
 
 import (
 	"errors"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"sync"
 
+	"github.com/kinetrace/kinetrace/internal/codec/checksum"
 	"github.com/kinetrace/kinetrace/internal/codec/vector"
 )
 
@@ -73,7 +73,8 @@ type Reader struct {
 	target             []byte
 	limit              uint
 	delivered, decoded uint // target[delivered:decoded] awaits Read
-	crc, size          uint32
+	crc                checksum.Digest
+	size               uint32
 	err                error
 }
 
@@ -176,11 +177,11 @@ func (z *Reader) readBlockData() (err error) {
 		err = z.decodeCoded()
 	}
 	fresh := z.target[z.delivered:z.decoded]
-	z.crc = crc32.Update(z.crc, crc32.IEEETable, fresh)
+	z.crc.Add(fresh)
 	z.size += uint32(len(fresh))
 	z.log.present.End += int64(len(fresh))
 	if !isStored && z.state != inCoded {
-		z.log.end(z.bitOffset(), z.crc)
+		z.log.end(z.bitOffset(), &z.crc)
 	}
 	return err
 }

@@ -1,0 +1,66 @@
+// Package checksum works out gzip's CRC-32. With AVX2 it is twice as fast as
+// package crc32, since it divides by a multiple of the polynomial that has only five
+// terms, which takes no multiplication (Sam Russell's "Chorba" method).
+package checksum
+
+import (
+	"crypto/subtle"
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+
+	"github.com/kinetrace/kinetrace/internal/codec/vector"
+)
+
+// The multiple is x^300 + x^155 + x^117 + x^89 + 1, squared until its x is a vector. So adding
+// a byte to those that follow it at each lag and at ringSize, and clearing it, keeps the CRC.
+const (
+	vectorSize = 32
+	ringSize   = 300 * vectorSize
+)
+
+var lags = [3]int{(300 - 155) * vectorSize, (300 - 117) * vectorSize, (300 - 89) * vectorSize}
+
+// A Digest is the CRC of all that has been added to it, at first nothing.
+type Digest struct {
+	start uint32          // of what came before the first long text
+	ring  *[ringSize]byte // the last bytes of the quotient since
+	at    int             // the oldest of them
+}
+
+// Add takes the next part of the text.
+func (d *Digest) Add(text []byte) {
+	if d.ring == nil {
+		if !vector.AVX2 || len(text) < ringSize {
+			d.start = crc32.Update(d.start, crc32.IEEETable, text)
+			return
+		}
+		d.ring = new([ringSize]byte)
+		binary.LittleEndian.PutUint32(d.ring[:], ^d.start)
+	}
+	for len(text) > 0 {
+		sum, a, b, c := d.ring[d.at:], d.behind(lags[0]), d.behind(lags[1]), d.behind(lags[2])
+		n := min(len(text), len(sum), len(a), len(b), len(c))
+		for i := addVectors(sum[:n], &text[0], &a[0], &b[0], &c[0]); i < n; i++ {
+			sum[i] ^= text[i] ^ a[i] ^ b[i] ^ c[i]
+		}
+		text, d.at = text[n:], (d.at+n)%ringSize
+	}
+}
+
+func (d *Digest) behind(lag int) []byte { return d.ring[(d.at+ringSize-lag)%ringSize:] }
+
+// Sum returns the CRC so far.
+func (d *Digest) Sum() uint32 {
+	if d.ring == nil {
+		return d.start
+	}
+	// The last bytes are the remainder, once what they have added to each other is taken back.
+	var last [ringSize]byte
+	copy(last[copy(last[:], d.ring[d.at:]):], d.ring[:])
+	remainder := last
+	for _, lag := range lags {
+		subtle.XORBytes(remainder[lag:], remainder[lag:], last[:])
+	}
+	return crc32.Update(math.MaxUint32, crc32.IEEETable, remainder[:])
+}
