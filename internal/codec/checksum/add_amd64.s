@@ -23,18 +23,12 @@ TEXT ·addVectors(SB), NOSPLIT, $0-64
 	JZ   done
 
 	PCALIGN $64
-pair:
+line:
 	ADD(0)
 	ADD(32)
 	ADDQ $64, AX
 	CMPQ AX, CX
-	JCS  pair
-
-	ADDQ $32, CX
-	CMPQ CX, sum_len+8(FP)
-	JHI  done
-	ADD(0)
-	MOVQ CX, AX
+	JCS  line
 
 done:
 	MOVQ AX, done+56(FP)

@@ -12,14 +12,14 @@ import (
 	"github.com/kinetrace/kinetrace/internal/codec/vector"
 )
 
-// The multiple is x^300 + x^155 + x^117 + x^89 + 1, squared until its x is a vector. So adding
-// a byte to those that follow it at each lag and at ringSize, and clearing it, keeps the CRC.
+// The multiple is x^300 + x^155 + x^117 + x^89 + 1, squared until its x is a cache line.
+// So adding a byte to those that follow it at each lag and at ringSize, and clearing it, keeps the CRC.
 const (
-	vectorSize = 32
-	ringSize   = 300 * vectorSize
+	lineSize = 64
+	ringSize = 300 * lineSize
 )
 
-var lags = [3]int{(300 - 155) * vectorSize, (300 - 117) * vectorSize, (300 - 89) * vectorSize}
+var lags = [3]int{(300 - 155) * lineSize, (300 - 117) * lineSize, (300 - 89) * lineSize}
 
 // A Digest is the CRC of all that has been added to it, at first nothing.
 type Digest struct {
