@@ -17,7 +17,7 @@ import (
 //
 // A file's size says little: compression varies tenfold, gzip's stated size wraps
 // at 4 GB, and a pipe has none. So a worker extrapolates from the part that it has
-// read, claims that much, and revises the claim with every page. It pauses while
+// read, claims that much, and revises the claim as it goes. It pauses while
 // its claim does not fit beside the heap, which holds whatever requests and the
 // cache have kept. The earliest claim always goes on in the end.
 type Memory struct {

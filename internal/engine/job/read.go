@@ -124,7 +124,8 @@ type workers struct {
 
 // readOptions follow the reading of one file, to report progress and to claim memory.
 func (w *workers) readOptions(ctx context.Context, file source.File, cores int, c *claim) event.ReadOptions {
-	var read int64
+	const revisionStep = 1 << 20 // asking Go for the heap's size takes microseconds
+	var read, nextRevision int64
 	return event.ReadOptions{
 		Jobs: cores, Omit: w.Omit,
 		Progress: func(bytes int64) {
@@ -134,6 +135,11 @@ func (w *workers) readOptions(ctx context.Context, file source.File, cores int, 
 			read = bytes
 		},
 		Loaded: func(events int, bytes int64) error {
+			need := bytes + analysisBytes*int64(events)
+			if need < nextRevision {
+				return nil
+			}
+			nextRevision = need + revisionStep
 			share := 1.0
 			if 0 < read && read < file.Size {
 				share = float64(read) / float64(file.Size)
