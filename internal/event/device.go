@@ -20,8 +20,10 @@ func (e Event) IsOnDevice() bool {
 // Stream returns the stream that a device-side event really ran on, wherever
 // annotate has drawn it since.
 func (e Event) Stream() int64 {
-	if stream, ok := e.Arg(OriginalStream).Int(); ok {
-		return stream
+	if e.Has(OriginalStream) {
+		if stream, ok := e.Arg(OriginalStream).Int(); ok {
+			return stream
+		}
 	}
 	return e.Arg(Stream).IntOr(e.Lane().Tid.Number)
 }
@@ -29,8 +31,8 @@ func (e Event) Stream() int64 {
 // RecordedStart returns the start that the profiler recorded, before annotate
 // shifted it. Shifting keeps the end, so End needs no such counterpart.
 func (e Event) RecordedStart() int64 {
-	if original := e.Arg(OriginalStart); original.Exists() {
-		if start, ok := original.Nanos(); ok && start <= e.End() {
+	if e.Has(OriginalStart) {
+		if start, ok := e.Arg(OriginalStart).Nanos(); ok && start <= e.End() {
 			return start
 		}
 	}

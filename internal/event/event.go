@@ -64,6 +64,9 @@ func (e Event) Arg(key Key) Value {
 	return s.cell(e.rest.rank, field).value(&e.page.entries)
 }
 
+// Has reports whether the event has a well-known arg. Unlike Arg, it costs no call.
+func (e Event) Has(key Key) bool { return e.shape().has(key) }
+
 // An ArgID stands for a value within one trace, and is quicker to hash. It is 0 for none.
 type ArgID uint64
 

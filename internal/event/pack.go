@@ -105,8 +105,10 @@ func (g *shapeGroup) addRun(events []Row, rests []rest, row uint16) (count int) 
 	}
 	starts, rests := g.starts[rank:][:len(events)], rests[:len(events)]
 	for ; count < len(events) && shareRow(&events[count], &events[0]); count++ {
-		e := &events[count]
-		rests[count], starts[count] = rest{uint32(e.Start), uint32(e.Duration), e.Name, row, uint16(rank + count)}, e.Cells
+		// A literal would be put together on the stack, and loading it from there stalls.
+		e, r := &events[count], &rests[count]
+		r.start, r.duration, r.name, r.row, r.rank = uint32(e.Start), uint32(e.Duration), e.Name, row, uint16(rank+count)
+		starts[count] = e.Cells
 	}
 	g.starts = g.starts[:rank+count]
 	return count

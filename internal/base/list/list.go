@@ -21,6 +21,15 @@ func Append[S ~[]T, T any](items S, item T) S {
 	return append(items, item)
 }
 
+// Push is Append for a slice on the heap. It mostly stores just the length, whereas
+// storing a whole slice is slow for as long as a collection runs.
+func Push[S ~[]T, T any](items *S, item T) {
+	if len(*items) == cap(*items) {
+		*items = Grow(*items, 1)
+	}
+	*items = append(*items, item)
+}
+
 // SearchNear is sort.Search for an answer that is likely to be near guess.
 func SearchNear(n, guess int, isAtOrAfter func(int) bool) int {
 	low, high := min(guess, n), min(guess, n)

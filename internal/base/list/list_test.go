@@ -120,3 +120,14 @@ func TestFoldedKeepsTheGreatestAndTheSum(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestPushKeepsWhatWasPushed(t *testing.T) {
+	var got, want []int
+	for i := range 3000 {
+		Push(&got, i)
+		want = append(want, i)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}

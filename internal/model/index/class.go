@@ -179,12 +179,12 @@ func (c *classifier) of(e event.Event, from Origin, label *GraphLabel) Class {
 // or a collective's op launched it inside the range of a backend.
 func (c *classifier) isCollective(e event.Event, from Origin, label *GraphLabel) bool {
 	switch x := from.In; {
-	case e.Arg(event.CollectiveName).Exists(), label != nil && label.Collective != "":
+	case e.Has(event.CollectiveName), label != nil && label.Collective != "":
 		return true
 	case from.Op == NoNode:
 		return false
 	default:
-		return (x != c.x || c.namingCollectives.Has(event.Op)) && x.Event(from.Op).Arg(event.CollectiveName).Exists() ||
+		return (x != c.x || c.namingCollectives.Has(event.Op)) && x.Event(from.Op).Has(event.CollectiveName) ||
 			x.Is(from.Op, event.CollectiveOp) && x.Above(x.Around(from.Launch, Annotations), event.CommRange) != NoNode
 	}
 }

@@ -81,8 +81,12 @@ type Index struct {
 // Build indexes a trace.
 func Build(t *event.Trace, options Options) *Index {
 	x := &Index{Trace: t, options: options}
-	t.Together(x.buildTrees, func() { x.Links = NewLinks(t) })
-	x.buildCalls()
+	var callNodes []NodeID
+	t.Together(func() { callNodes = x.buildTrees() }, func() { x.Links = NewLinks(t) })
+	x.calls = x.Links.calls
+	for i := range x.calls {
+		x.calls[i].node = callNodes[x.calls[i].event]
+	}
 	x.interpret()
 	return x
 }

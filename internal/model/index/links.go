@@ -104,7 +104,9 @@ func (l *Links) gatherCalls() {
 		if !t.HasTime(e) {
 			continue
 		}
-		l.calls = append(l.calls, call{correlation: correlationOf(e), start: e.Start(), traits: e.Traits(), event: int32(position)})
+		l.calls = append(l.calls, call{})
+		c := &l.calls[len(l.calls)-1]
+		c.correlation, c.start, c.traits, c.event = correlationOf(e), e.Start(), e.Traits(), int32(position)
 		if e.LaneID() != lastLane {
 			lastLane, processes[e.Lane().Pid] = e.LaneID(), true
 		}

@@ -17,7 +17,8 @@ type laneNodes [layerCount]NodeID
 // buildTrees sorts the host slices into threads and layers, and nests them. Each
 // part of the trace fills places of its own, in file order, so the number of
 // cores makes no difference to the result.
-func (x *Index) buildTrees() {
+// It returns the nodes of the API calls, by their positions in the trace.
+func (x *Index) buildTrees() (calls []NodeID) {
 	t, names := x.Trace, newTraitCache(x.Trace)
 	parts := t.Parts(hostSlices, t.LaneCount())
 	places := make([][]laneNodes, len(parts)) // by part and LaneID
@@ -58,19 +59,23 @@ func (x *Index) buildTrees() {
 			*place++
 		}
 	})
+	if t.Has(event.APICalls) {
+		calls = make([]NodeID, t.Len())
+	}
 	notable := make([][]NodeID, len(x.Threads)*int(layerCount))
 	t.Each(len(notable), func(tree int) {
 		thread, layer := ThreadID(tree/int(layerCount)), Layer(tree%int(layerCount))
 		first, end := x.Range(thread, layer)
 		list.SortRuns(x.Nodes[first:end], outerFirst)
 		var roots []NodeID
-		roots, notable[tree] = x.nest(first, end)
+		roots, notable[tree] = x.nest(first, end, calls)
 		if layer == Ops {
 			x.Threads[thread].OuterOps = roots
-			clearHostReads(x.Nodes[first:end], first)
+			x.clearHostReads(x.Nodes[first:end], notable[tree])
 		}
 	})
 	x.notable = slices.Concat(notable...)
+	return calls
 }
 
 func layerOf(kind event.Kind, t traits) Layer {
@@ -120,30 +125,39 @@ func outerFirst(a, b *Node) int {
 	return cmp.Or(cmp.Compare(b.End, a.End), cmp.Compare(a.event, b.event))
 }
 
-// nest links the sorted nodes of one layer of one thread. It returns the roots, and the nodes with a rare trait.
-func (x *Index) nest(first, end NodeID) (roots, notable []NodeID) {
-	open := NoNode
+// nest links the sorted nodes of one layer of one thread, and notes where its calls are.
+// It returns the roots, and the nodes with a rare trait.
+func (x *Index) nest(first, end NodeID, calls []NodeID) (roots, notable []NodeID) {
+	nodes, names, open := x.Nodes[:end], x.names[:end], NoNode
 	for id := first; id < end; id++ {
-		n := &x.Nodes[id]
-		x.names[id] = int32(n.focus)
+		n := &nodes[id]
+		names[id] = int32(n.focus)
 		if n.traits&rareTrait != 0 {
 			notable = list.Append(notable, id)
 		}
-		for open != NoNode && !holds(&x.Nodes[open], n) {
-			closed := &x.Nodes[open]
+		if n.Kind.IsAPICall() {
+			calls[n.event] = id
+		}
+		for open != NoNode && !holds(&nodes[open], n) {
+			closed := &nodes[open]
 			closed.End, closed.Next, open = min(closed.End, n.Start), id, closed.Parent
 		}
-		n.Parent = open
+		n.Parent, n.focus = open, NoNode
+		if n.Kind != event.Op {
+			n.traits &^= backwardRoot | inBackward
+		}
 		if open != NoNode {
-			n.End = min(n.End, x.Nodes[open].End)
+			n.inherit(&nodes[open])
 		} else {
 			roots = list.Append(roots, id)
 		}
-		x.inherit(id)
+		if n.takesFocus(nodes) {
+			n.focus = id
+		}
 		open = id
 	}
-	for ; open != NoNode; open = x.Nodes[open].Parent {
-		x.Nodes[open].Next = end
+	for ; open != NoNode; open = nodes[open].Parent {
+		nodes[open].Next = end
 	}
 	return roots, notable
 }

@@ -105,63 +105,47 @@ func (x *Index) NodesWith(traits event.Traits) iter.Seq[NodeID] {
 	}
 }
 
-// inherit passes a node what its parent's name implies, and chooses its focus:
-// for an op the outermost aten op, which is the one that the user called, or
-// else the innermost op; for a frame the innermost of the user's own; for an
-// annotation the innermost that is not a step.
-func (x *Index) inherit(id NodeID) {
-	n := &x.Nodes[id]
-	n.focus = NoNode
-	if n.Kind != event.Op {
-		n.traits &^= backwardRoot | inBackward
-	}
-	if n.Parent != NoNode {
-		parent := &x.Nodes[n.Parent]
-		if parent.traits&backwardRoot != 0 {
-			n.traits &^= backwardRoot
-		}
-		n.traits |= parent.traits & inherited
-		n.focus = parent.focus
-	}
+// inherit clips a node to its parent, and passes it the parent's focus and what that name implies.
+func (n *Node) inherit(parent *Node) {
+	n.End, n.focus = min(n.End, parent.End), parent.focus
+	n.traits = n.traits&^(parent.traits&backwardRoot) | parent.traits&inherited
+}
+
+// takesFocus reports whether a node says more than the focus that it has inherited. An
+// op's is the outermost aten op, which is the one that the user called, or else the innermost op.
+// A frame's is the innermost of the user's own, and an annotation's the innermost that is not a step.
+func (n *Node) takesFocus(nodes []Node) bool {
 	switch n.Kind {
 	case event.Op:
-		if n.focus == NoNode || x.Nodes[n.focus].traits&atenOp == 0 {
-			n.focus = id
-		}
+		return n.focus == NoNode || nodes[n.focus].traits&atenOp == 0
 	case event.Python:
-		if n.traits&userFrame != 0 {
-			n.focus = id
-		}
+		return n.traits&userFrame != 0
 	case event.Annotation:
-		if n.traits&stepAnnotation == 0 {
-			n.focus = id
-		}
+		return n.traits&stepAnnotation == 0
 	default:
-		if n.focus == NoNode {
-			n.focus = id
-		}
+		return n.focus == NoNode
 	}
 }
 
 // clearHostReads takes inSync from the ops that made no API call, and so read a
 // tensor on the CPU, as Adam does its step counts. On a thread without any
 // calls, that cannot be told.
-func clearHostReads(ops []Node, first NodeID) {
+func (x *Index) clearHostReads(ops []Node, notable []NodeID) {
 	isCall := func(n Node) bool { return n.Kind.IsAPICall() }
 	if !slices.ContainsFunc(ops, isCall) {
 		return
 	}
-	for i := 0; i < len(ops); i++ {
-		if ops[i].traits&inSync == 0 {
+	var next NodeID // after the last that was looked at
+	for _, id := range notable {
+		if id < next || !x.has(id, inSync) {
 			continue
 		}
-		inside := ops[i : ops[i].Next-first]
-		if !slices.ContainsFunc(inside, isCall) {
+		next = x.Nodes[id].Next
+		if inside := x.Nodes[id:next]; !slices.ContainsFunc(inside, isCall) {
 			for j := range inside {
 				inside[j].traits &^= inSync
 			}
 		}
-		i += len(inside) - 1
 	}
 }
 

@@ -164,7 +164,16 @@ func (c *cursor) jump(t int64) {
 	if c.nextChange(t+1) > t {
 		return
 	}
-	c.pass(list.SearchNear(int(c.end-c.next), 0, func(i int) bool { return c.nodes[int(c.next)+i].Start > t }), t)
+	// The processor fetches ahead of a scan, but a search waits for memory at each step.
+	const scanned = 128
+	ahead, count := c.nodes[c.next:c.end], 0
+	for count < min(len(ahead), scanned) && ahead[count].Start <= t {
+		count++
+	}
+	if count == scanned {
+		count = list.SearchNear(len(ahead), count, func(i int) bool { return ahead[i].Start > t })
+	}
+	c.pass(count, t)
 }
 
 // pass moves on to time t, by which count more nodes have started.

@@ -64,31 +64,16 @@ func (x *Index) WorkIs(id WorkID, traits event.Traits) bool {
 	return x.Trace.TraitsOfName(x.Work[id].Kind, x.WorkNameID(id))&traits != 0
 }
 
+// LaunchThread returns the thread under which the profiler filed a launch.
+func (x *Index) LaunchThread(w *Work) ThreadID {
+	if w.Misfiled {
+		return x.Nodes[w.Launch].Thread
+	}
+	return w.Thread
+}
+
 // WorkEventIndex returns the position of that event in the trace.
 func (x *Index) WorkEventIndex(id WorkID) int { return int(x.Work[id].event) }
-
-// buildCalls gives the linked API calls their nodes.
-func (x *Index) buildCalls() {
-	x.calls = x.Links.calls
-	if len(x.calls) == 0 {
-		return
-	}
-	first, last := x.calls[0].event, x.calls[0].event
-	for i := range x.calls {
-		first, last = min(first, x.calls[i].event), max(last, x.calls[i].event)
-	}
-	nodes := make([]NodeID, int(last-first)+1) // by position in the trace
-	x.Trace.Each(len(x.Threads), func(thread int) {
-		for id, end := x.Range(ThreadID(thread), Ops); id < end; id++ {
-			if n := &x.Nodes[id]; n.Kind.IsAPICall() {
-				nodes[n.event-first] = id
-			}
-		}
-	})
-	for i := range x.calls {
-		x.calls[i].node = nodes[x.calls[i].event-first]
-	}
-}
 
 func (x *Index) nodeOfCall(call int32) NodeID {
 	if call == noCall {
@@ -110,11 +95,10 @@ func (x *Index) buildWork(classes *classifier) {
 	x.Trace.EachRun(len(x.Work), func(first, end int) {
 		for i, link := range x.Links.Work[first:end] {
 			e := x.Trace.At(int(link.Event))
-			w := Work{
-				Interval: interval.Interval{Start: e.RecordedStart(), End: e.End()},
-				Device:   e.Device(), Stream: e.Stream(), Launch: x.nodeOfCall(link.call), Op: NoNode, Step: NoStep,
-				event: link.Event, name: int32(e.NameID()), Kind: e.Kind(),
-			}
+			w := &x.Work[first+i]
+			w.Start, w.End, w.Device, w.Stream = e.RecordedStart(), e.End(), e.Device(), e.Stream()
+			w.Launch, w.Op, w.Step = x.nodeOfCall(link.call), NoNode, NoStep
+			w.event, w.name, w.Kind = link.Event, int32(e.NameID()), e.Kind()
 			w.Replayed = link.call != noCall && x.calls[link.call].traits&event.GraphLaunch != 0 || e.GraphNode() != 0
 			w.Call, w.Thread = interval.Interval{Start: w.Start, End: w.Start}, NoThread
 			if w.Launch != NoNode {
@@ -133,7 +117,6 @@ func (x *Index) buildWork(classes *classifier) {
 				w.OnTimeline = false
 				untimed.Add(1)
 			}
-			x.Work[first+i] = w
 		}
 	})
 	list.SortRuns(x.Work, func(a, b *Work) int { return cmp.Compare(a.Start, b.Start) })
@@ -159,7 +142,8 @@ func (x *Index) buildDevices() {
 			d = &Device{ID: w.Device, Span: w.Interval}
 			devices[w.Device] = d
 		}
-		d.Work, d.Span.End = list.Append(d.Work, WorkID(id)), max(d.Span.End, w.End)
+		list.Push(&d.Work, WorkID(id))
+		d.Span.End = max(d.Span.End, w.End)
 	}
 	for _, id := range slices.Sorted(maps.Keys(devices)) {
 		x.Devices = append(x.Devices, *devices[id])
