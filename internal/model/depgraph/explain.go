@@ -119,10 +119,7 @@ func (g *Graph) delay(id index.WorkID, cause Cause, span interval.Interval, yiel
 		return yieldAny(yield, s)
 	}
 	if cause == LaunchLatency {
-		thread := w.Thread
-		if w.Misfiled {
-			thread = g.nodes[w.Launch].Thread
-		}
+		thread := g.x.LaunchThread(w)
 		rest.Node = w.Launch
 		for _, o := range g.overridesFrom(thread, span.Start) {
 			if o.Start >= min(w.Call.End, span.End) {

@@ -16,8 +16,8 @@ func (g *Graph) findSideThreads() (workers []index.ThreadID) {
 	x := g.x
 	isWorker := make([]bool, len(x.Threads))
 	for i := range x.Work {
-		if launch := x.Work[i].Launch; launch != index.NoNode {
-			if thread := x.Nodes[launch].Thread; !g.runsStep(thread) && !isWorker[thread] {
+		if w := &x.Work[i]; w.Launch != index.NoNode {
+			if thread := x.LaunchThread(w); !g.runsStep(thread) && !isWorker[thread] {
 				workers, isWorker[thread] = append(workers, thread), true
 			}
 		}

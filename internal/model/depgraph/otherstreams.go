@@ -76,15 +76,13 @@ func (e *streamEdges) mayFollow(id, on index.WorkID) bool {
 // PyTorch makes it wait for the caller's current stream. Inside a graph, the order
 // of launches says nothing.
 func (e *streamEdges) addInputs() {
-	last := map[int64]index.WorkID{} // by device
+	var last list.Tally[int64, index.WorkID] // by device
 	for _, id := range e.launched {
 		w := &e.work[id]
-		if !e.isCollective(id) {
-			last[w.Device] = id
-			continue
-		}
-		if input, found := last[w.Device]; found && !w.Replayed && len(e.recordedWaits[id]) == 0 && e.mayFollow(id, input) {
-			e.add(id, Dependency{input, true})
+		if input := last.Row(w.Device, index.NoWork); !e.isCollective(id) {
+			*input = id
+		} else if *input != index.NoWork && !w.Replayed && len(e.recordedWaits[id]) == 0 && e.mayFollow(id, *input) {
+			e.add(id, Dependency{*input, true})
 		}
 	}
 }

@@ -23,7 +23,7 @@ import (
 // that work waited for. Where the trace has lost work, a gap has no known cause.
 type Split struct {
 	g                   *Graph
-	runs                []run        // disjoint, by time
+	runs                runs
 	comm                interval.Set // exposed or not
 	lost                interval.Set
 	coarse, unexplained bool
@@ -48,22 +48,23 @@ func (g *Graph) Split(devices ...index.Device) *Split {
 		slices.Sort(work) // which is by start
 	}
 	s := &Split{g: g, lost: g.lost()}
-	var comm, copies []run
+	var comm, copies runs
 	for _, id := range work {
 		switch w := &g.work[id]; w.Class {
 		case index.Communication:
-			comm, s.comm = appendRun(comm, run{w.Interval, id}), s.comm.Append(w.Interval)
+			comm.add(run{w.Interval, id})
+			s.comm = s.comm.Append(w.Interval)
 		case index.Memcpy:
-			copies = appendRun(copies, run{w.Interval, id})
+			copies.add(run{w.Interval, id})
 		default:
 		}
 	}
-	hidden := layer{below: copies}
+	hidden := layer{runs: make(runs, 0, 2*len(comm)+len(copies)), below: copies}
 	for _, r := range comm {
 		hidden.cover(r)
 	}
 	all := layer{below: hidden.finish()}
-	all.runs = make([]run, 0, len(work)+2*len(all.below))
+	all.runs = make(runs, 0, len(work)+len(all.below))
 	for _, id := range work {
 		if w := &g.work[id]; CauseOf(w.Class) == Compute {
 			all.cover(run{w.Interval, id})
@@ -88,37 +89,43 @@ func (s *Split) Unexplained() *Split {
 	return &bare
 }
 
-// appendRun appends what is left of a run after those before it.
-func appendRun(runs []run, r run) []run {
-	if n := len(runs); n > 0 {
-		r.Start = max(r.Start, runs[n-1].End)
+// runs are disjoint, and in order of time.
+type runs []run
+
+// add appends what is left of a run after those before it.
+func (all *runs) add(r run) {
+	if n := len(*all); n > 0 {
+		r.Start = max(r.Start, (*all)[n-1].End)
 	}
-	if r.Length() == 0 {
-		return runs
+	if r.Length() > 0 {
+		list.Push(all, r)
 	}
-	return list.Append(runs, r)
 }
 
 // A layer is runs whose gaps are filled from those below.
-type layer struct{ runs, below []run }
+type layer struct {
+	runs, below runs
+	passed      int // how many of those
+}
 
 // cover adds a run on top. They must come in order of start.
 func (l *layer) cover(top run) {
 	if top.Length() == 0 {
 		return
 	}
-	for ; len(l.below) > 0 && l.below[0].End <= top.Start; l.below = l.below[1:] {
-		l.runs = appendRun(l.runs, l.below[0])
+	for ; l.passed < len(l.below) && l.below[l.passed].End <= top.Start; l.passed++ {
+		l.runs.add(l.below[l.passed])
 	}
-	if len(l.below) > 0 {
-		l.runs = appendRun(l.runs, run{interval.Interval{Start: l.below[0].Start, End: top.Start}, l.below[0].work})
+	if l.passed < len(l.below) {
+		next := l.below[l.passed]
+		l.runs.add(run{interval.Interval{Start: next.Start, End: top.Start}, next.work})
 	}
-	l.runs = appendRun(l.runs, top)
+	l.runs.add(top)
 }
 
-func (l *layer) finish() []run {
-	for _, r := range l.below {
-		l.runs = appendRun(l.runs, r)
+func (l *layer) finish() runs {
+	for _, r := range l.below[l.passed:] {
+		l.runs.add(r)
 	}
 	return l.runs
 }

@@ -36,8 +36,8 @@ func (b *builder) addWork() (launches []int32) {
 		if at < 0 {
 			continue
 		}
-		r := &b.runs[at]
-		r.work, b.workPoints[id] = list.Append(r.work, id), b.addPoint(w.End)
+		list.Push(&b.runs[at].work, id)
+		b.workPoints[id] = b.addPoint(w.End)
 		if w.Launch == index.NoNode {
 			continue
 		}

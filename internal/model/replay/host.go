@@ -64,7 +64,8 @@ func (t *thread) nextRun() int32 {
 // markAt asks for a point on a thread. It is in b.marks once the threads are built.
 func (b *builder) markAt(thread index.ThreadID, run int32, time int64) int32 {
 	t, id := b.thread(thread), int32(len(b.marks))
-	t.marks, b.marks = list.Append(t.marks, mark{time, run, id}), list.Append(b.marks, noPoint)
+	list.Push(&t.marks, mark{time, run, id})
+	list.Push(&b.marks, noPoint)
 	return id
 }
 

@@ -9,7 +9,13 @@ import (
 type terms struct {
 	from []pointID
 	lags []float64
+	id   termsID
 }
+
+// A termsID is a position in contraction.all. Unlike a pointer, it costs the collector nothing.
+type termsID int32
+
+const noTerms termsID = 0
 
 // wanted marks a point that has to be kept, and has not been visited.
 const wanted = noPoint - 1
@@ -21,14 +27,16 @@ type contraction struct {
 	kept    []pointID // by point: its id in the summary, or else wanted or noPoint
 	// A point's terms live until the last edge from it is used, and are then reused.
 	uses  []int32
-	terms []*terms
-	spare []*terms
+	terms []termsID
+	spare []termsID
+	all   []*terms
 	skips bool
 	limit int // of a point's terms
 }
 
 func newContraction(g *Graph, out *Summary, effects []effect) *contraction {
-	c := &contraction{Graph: g, out: out, effects: effects, limit: g.mostTerms(), uses: make([]int32, len(g.points)), terms: make([]*terms, len(g.points))}
+	c := &contraction{Graph: g, out: out, effects: effects, limit: g.mostTerms(), uses: make([]int32, len(g.points)), terms: make([]termsID, len(g.points))}
+	c.all = []*terms{noTerms: nil}
 	c.kept = slices.Repeat([]pointID{noPoint}, len(g.points))
 	for id := range pointID(len(g.points)) {
 		for _, e := range g.edgesOf(id) {
@@ -61,7 +69,7 @@ func (c *contraction) visit(id pointID) {
 		case i == 0:
 			t = c.inherit(e)
 		default:
-			c.merge(t, c.terms[e.from], float64(e.slack), id, c.skips)
+			c.merge(t, c.termsOf(e.from), float64(e.slack), id, c.skips)
 		}
 		if c.uses[e.from] == 0 {
 			c.release(e.from)
@@ -77,7 +85,7 @@ func (c *contraction) visit(id pointID) {
 			}
 		}
 	}
-	c.terms[id] = t
+	c.terms[id] = t.id
 	switch {
 	case isSource:
 		c.replace(id)
@@ -85,7 +93,7 @@ func (c *contraction) visit(id pointID) {
 		c.replace(id)
 		// Or else a host that has gathered many terms would pass them to each kernel that follows.
 		for _, e := range edges {
-			if before := c.terms[e.from]; before != nil && len(before.from) > 1 {
+			if before := c.termsOf(e.from); before != nil && len(before.from) > 1 {
 				c.replace(e.from)
 			}
 		}
@@ -102,19 +110,20 @@ func (c *contraction) replace(id pointID) {
 	if c.kept[id] < 0 {
 		c.keep(id)
 	}
-	t := c.terms[id]
+	t := c.termsOf(id)
 	t.from, t.lags = append(t.from[:0], c.kept[id]), append(t.lags[:0], make([]float64, len(c.effects))...)
 }
 
 // inherit returns the terms that a point has by its first edge.
 func (c *contraction) inherit(e edge) *terms {
-	t := c.terms[e.from]
+	t := c.termsOf(e.from)
 	if c.uses[e.from] == 0 {
-		c.terms[e.from] = nil
+		c.terms[e.from] = noTerms
 	} else {
 		shared := t
 		t = c.newTerms()
-		t.from, t.lags = append(t.from, shared.from...), append(t.lags, shared.lags...)
+		t.from = append(t.from, shared.from...)
+		t.lags = append(t.lags, shared.lags...)
 	}
 	if e.slack != 0 {
 		for i := range t.lags {
@@ -130,7 +139,8 @@ func (c *contraction) merge(t, other *terms, slack float64, id pointID, maySkip 
 	for i, from := range other.from {
 		at := slices.Index(t.from, from)
 		if at < 0 {
-			at, t.from = len(t.from), append(t.from, from)
+			at = len(t.from)
+			t.from = append(t.from, from)
 			for range columns {
 				t.lags = append(t.lags, math.Inf(-1))
 			}
@@ -150,7 +160,7 @@ func (c *contraction) isSkipped(column int, id pointID) bool {
 }
 
 func (c *contraction) keep(id pointID) {
-	s, t := c.out, c.terms[id]
+	s, t := c.out, c.termsOf(id)
 	c.kept[id] = pointID(len(s.Times))
 	s.From = append(s.From, t.from...)
 	for _, lag := range t.lags {
@@ -159,17 +169,21 @@ func (c *contraction) keep(id pointID) {
 	s.Times, s.Ends = append(s.Times, c.points[id].time), append(s.Ends, int32(len(s.From)))
 }
 
+func (c *contraction) termsOf(id pointID) *terms { return c.all[c.terms[id]] }
+
 func (c *contraction) newTerms() *terms {
 	if n := len(c.spare); n > 0 {
-		t := c.spare[n-1]
+		t := c.all[c.spare[n-1]]
 		c.spare, t.from, t.lags = c.spare[:n-1], t.from[:0], t.lags[:0]
 		return t
 	}
-	return &terms{}
+	c.all = append(c.all, &terms{id: termsID(len(c.all))})
+	return c.all[len(c.all)-1]
 }
 
 func (c *contraction) release(id pointID) {
-	if c.terms[id] != nil {
-		c.spare, c.terms[id] = append(c.spare, c.terms[id]), nil
+	if c.terms[id] != noTerms {
+		c.spare = append(c.spare, c.terms[id])
+		c.terms[id] = noTerms
 	}
 }
