@@ -120,6 +120,7 @@ type integerForm struct {
 	size          int
 }
 
+//nolint:unused // the assembly uses it
 func formOf(size int, isNegative bool) integerForm {
 	f := integerForm{size: size}
 	copy(f.spans[:], strings.Repeat("\x09", size)+","+strings.Repeat("\xff", len(f.spans)))
