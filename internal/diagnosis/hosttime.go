@@ -179,14 +179,13 @@ type pathNamer struct {
 	*fix
 	// The path mostly goes on where it was.
 	thread   index.ThreadID
-	ofThread interval.Set
-	near     int
+	ofThread interval.Gauge
 }
 
 func (p *pass) pathNamers(fixes []*fix) (namers []pathNamer) {
 	for _, f := range fixes {
-		if f.site != nil {
-			namers = append(namers, pathNamer{fix: f, thread: p.MainThread, ofThread: f.taken[p.MainThread]})
+		if f.site != nil && len(f.taken) > 0 {
+			namers = append(namers, pathNamer{fix: f, thread: p.MainThread, ofThread: interval.Gauge{Set: f.taken[p.MainThread]}})
 		}
 	}
 	return namers
@@ -200,9 +199,9 @@ func (p *pass) nameOnPath(namers []pathNamer, s *depgraph.Segment) {
 	for i := range namers {
 		n := &namers[i]
 		if n.thread != thread {
-			n.thread, n.ofThread = thread, n.taken[thread]
+			n.thread, n.ofThread = thread, interval.Gauge{Set: n.taken[thread]}
 		}
-		if time := n.ofThread.LengthNear(s.Interval, &n.near); time > 0 {
+		if time := n.ofThread.LengthWithin(s.Interval); time > 0 {
 			n.sitesOnPath.addNamed(p.NameID(s.Node), n.site(p, s), time)
 		}
 	}

@@ -3,6 +3,7 @@ package interval
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 
@@ -17,6 +18,9 @@ func (i Interval) Length() int64 { return max(0, i.End-i.Start) }
 
 // Contains reports whether t lies in the interval.
 func (i Interval) Contains(t int64) bool { return i.Start <= t && t < i.End }
+
+// Covers reports whether all of another interval lies in i.
+func (i Interval) Covers(other Interval) bool { return i.Start <= other.Start && other.End <= i.End }
 
 // Clip returns the part of i that lies within bounds.
 func (i Interval) Clip(bounds Interval) Interval {
@@ -72,15 +76,31 @@ func (s Set) LengthWithin(bounds Interval) (total int64) {
 	return total
 }
 
-// LengthNear is LengthWithin for bounds that mostly come in order. The search
-// starts at *near, and leaves its result there.
-func (s Set) LengthNear(bounds Interval, near *int) (total int64) {
-	*near = list.SearchNear(len(s), *near, func(n int) bool { return s[n].End > bounds.Start })
-	for _, i := range s[*near:] {
-		if i.Start >= bounds.End {
-			break
-		}
-		total += i.Clip(bounds).Length()
+// A Gauge is LengthWithin for short bounds that mostly come in order.
+type Gauge struct {
+	Set Set
+	// The last bounds began in this member, or in the gap before it.
+	near        int
+	gap, member Interval
+}
+
+// LengthWithin returns how much of bounds the set covers.
+func (g *Gauge) LengthWithin(bounds Interval) int64 {
+	switch {
+	case g.gap.Covers(bounds):
+		return 0
+	case g.member.Covers(bounds):
+		return bounds.Length()
+	}
+	s := g.Set
+	g.near = list.SearchNear(len(s), g.near, func(n int) bool { return s[n].End > bounds.Start })
+	g.gap = Interval{bounds.Start, math.MaxInt64}
+	if g.near < len(s) {
+		g.gap.End, g.member = s[g.near].Start, s[g.near]
+	}
+	var total int64
+	for n := g.near; n < len(s) && s[n].Start < bounds.End; n++ {
+		total += s[n].Clip(bounds).Length()
 	}
 	return total
 }

@@ -61,8 +61,12 @@ func TestSetsAgreeWithBitmaps(t *testing.T) {
 		if got, want := a.Ruler()(bounds), ones(aBits&bitmap(bounds)); got != want {
 			t.Fatalf("the ruler of %v gives %d for %v, want %d", a, got, bounds, want)
 		}
-		if got, want := a.LengthNear(bounds, new(len(b))), ones(aBits&bitmap(bounds)); got != want {
-			t.Fatalf("%v.LengthNear(%v) from %d = %d, want %d", a, bounds, len(b), got, want)
+		gauge := Gauge{Set: a}
+		for range 6 {
+			bounds := random()
+			if got, want := gauge.LengthWithin(bounds), ones(aBits&bitmap(bounds)); got != want {
+				t.Fatalf("the gauge of %v gives %d for %v, want %d", a, got, bounds, want)
+			}
 		}
 	}
 }

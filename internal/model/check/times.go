@@ -49,24 +49,21 @@ const overrunAllowance = int64(100 * time.Microsecond)
 
 // A streamItem is a piece of work in its stream's order.
 type streamItem struct {
-	start, correlation int64
-	event              int32
+	start, end, correlation int64
+	event                   int32
 }
 
 func checkOverruns(p *pass) {
 	for _, queue := range p.workByStream() {
 		p.checked += len(queue)
 		list.SortRuns(queue, func(a, b *streamItem) int { return cmp.Compare(a.start, b.start) })
-		next := noEvent // the nearest later work of another launch
+		var next *streamItem // the nearest later work of another launch
 		for i := len(queue) - 2; i >= 0; i-- {
 			if queue[i].correlation != queue[i+1].correlation || queue[i].correlation == 0 {
-				next = queue[i+1].event
+				next = &queue[i+1]
 			}
-			if next == noEvent {
-				continue
-			}
-			if by := p.at(queue[i].event).End() - p.at(next).End(); by > overrunAllowance {
-				p.flag(&overrun, queue[i].event, next, by)
+			if next != nil && queue[i].end-next.end > overrunAllowance {
+				p.flag(&overrun, queue[i].event, next.event, queue[i].end-next.end)
 			}
 		}
 	}
@@ -99,7 +96,7 @@ func (s *survey) workByStream() [][]streamItem {
 		}
 		queues.PositionNear(&last, key, nil)
 		queue := &queues.Rows[last]
-		*queue = list.Append(*queue, streamItem{e.RecordedStart(), e.Arg(event.Correlation).IntOr(0), w.Event})
+		*queue = list.Append(*queue, streamItem{e.RecordedStart(), e.End(), e.Arg(event.Correlation).IntOr(0), w.Event})
 	}
 	return queues.Rows
 }

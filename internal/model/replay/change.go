@@ -82,14 +82,8 @@ func (g *Graph) effectOf(c Change) effect {
 	}
 	e.added = make([]float32, len(g.points))
 	for thread, scale := range e.host {
-		for _, points := range [][]hostPoint{g.hostPoints[thread], g.sidePoints[thread]} {
-			near := 0
-			for _, p := range points {
-				if !p.isWait() {
-					e.added[p.id] = float32(scale.added(g.spanOf(p), &near))
-				}
-			}
-		}
+		g.scaleHost(&e, g.hostPoints[thread], scale)
+		g.scaleHost(&e, g.sidePoints[thread], scale)
 	}
 	if len(c.SkippedWaits) > 0 {
 		e.skipped = make([]bool, len(g.points))
@@ -105,6 +99,18 @@ func (g *Graph) effectOf(c Change) effect {
 		g.scaleWork(&e, change)
 	}
 	return e
+}
+
+func (g *Graph) scaleHost(e *effect, points []hostPoint, scale scaling) {
+	near, unscaled := 0, interval.Interval{}
+	for _, p := range points {
+		if span := g.spanOf(p); !unscaled.Covers(span) && !p.isWait() {
+			e.added[p.id] = float32(scale.added(span, &near))
+			if unscaled = (interval.Interval{Start: span.Start, End: math.MaxInt64}); near < len(scale) {
+				unscaled.End = scale[near].Start
+			}
+		}
+	}
 }
 
 func (g *Graph) scaleWork(e *effect, change WorkChange) {

@@ -75,11 +75,12 @@ func (g *Graph) Contract(changes map[string]Change) Summary {
 	}
 	effects := make([]effect, 1+len(s.Changes))
 	s.Columns = make([]Column, len(effects))
+	recorded := g.recordedTimes()
 	g.x.Trace.Each(len(effects), func(column int) {
 		if column > 0 {
 			effects[column] = g.effectOf(changes[s.Changes[column-1]])
 		}
-		s.Columns[column] = g.columnOf(effects[column])
+		s.Columns[column] = g.columnOf(effects[column], recorded)
 	})
 	c := newContraction(g, &s, effects)
 	for _, id := range g.order {
@@ -110,23 +111,45 @@ func (s *Summary) Add(other Summary) {
 	s.Lags, s.Changes, s.Columns = lags, append(s.Changes, other.Changes...), append(s.Columns, other.Columns[1:]...)
 }
 
-func (g *Graph) columnOf(e effect) (column Column) {
-	length := func(id pointID, recorded int64) int64 {
-		if e.added == nil {
-			return recorded
-		}
-		return max(0, recorded+int64(e.added[id]))
-	}
+// ownTimes are those of the main thread, and of each run's streams without their communication.
+type ownTimes struct {
+	host   int64
+	chains [][]int64
+}
+
+func (g *Graph) recordedTimes() (own ownTimes) {
 	for _, p := range g.hostPoints[g.x.MainThread] {
 		if !p.isWait() {
-			column.Host += length(p.id, g.spanOf(p).Length())
+			own.host += g.spanOf(p).Length()
 		}
 	}
 	for _, r := range g.runs {
 		busy := make([]int64, len(r.chains))
 		for i, id := range r.work {
 			if w := &g.x.Work[id]; w.Class != index.Communication {
-				busy[r.chainOfWork[i]] += length(g.workPoints[id], w.Length())
+				busy[r.chainOfWork[i]] += w.Length()
+			}
+		}
+		own.chains = append(own.chains, busy)
+	}
+	return own
+}
+
+// columnOf looks only at what has changed, which is mostly little.
+func (g *Graph) columnOf(e effect, recorded ownTimes) Column {
+	column := Column{Host: recorded.host}
+	if e.host[g.x.MainThread] != nil {
+		for _, p := range g.hostPoints[g.x.MainThread] {
+			if added := e.added[p.id]; added != 0 {
+				column.Host += max(int64(added), -g.spanOf(p).Length())
+			}
+		}
+	}
+	for at, r := range g.runs {
+		busy := slices.Clone(recorded.chains[at])
+		for i := 0; e.added != nil && i < len(r.work); i++ {
+			if added, w := e.added[g.workPoints[r.work[i]]], &g.x.Work[r.work[i]]; added != 0 && w.Class != index.Communication {
+				busy[r.chainOfWork[i]] += max(int64(added), -w.Length())
 			}
 		}
 		column.Device += slices.Max(busy)
