@@ -75,7 +75,7 @@ func (p *pass) servesQuantised() bool {
 	var all, narrow int64
 	for i := range p.Work {
 		w := &p.Work[i]
-		if w.Launch != index.NoNode && p.InBackward(w.Launch) {
+		if p.HasBackward() && p.InBackward(w.Launch) {
 			return false
 		}
 		if w.Class == index.GEMM || w.Class == index.MoE {

@@ -104,7 +104,7 @@ func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed
 	s := Summary{
 		Devices:   len(x.Devices),
 		Simulated: x.Trace.Meta().IsSimulated(),
-		Stacks:    slices.ContainsFunc(x.Nodes, func(n index.Node) bool { return n.Kind == event.Python }),
+		Stacks:    x.Trace.Has(event.KindsOf(event.Python)),
 	}
 	byPhase := stepsByPhase(x, options.Steps)
 	whole := sync.OnceValue(func() *pass { return newPass(x, options) })

@@ -175,6 +175,9 @@ type updateSurvey struct {
 // surveyUpdates returns nil if every step runs the optimizer. In a trace without any, as
 // under torch.compile, a step updates if its backward pass communicates.
 func (x *Index) surveyUpdates() []updateSurvey {
+	if !x.HasBackward() {
+		return nil
+	}
 	surveys, hasOptimizer := make([]updateSurvey, len(x.Steps)), false
 	var updates []int64
 	for thread := range x.Threads {

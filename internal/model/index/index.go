@@ -66,6 +66,7 @@ type Index struct {
 	threadOfLane    []ThreadID // by LaneID
 	names           []int32    // NameIDs by NodeID, since most questions are about names
 	notable         []NodeID   // see NodesWith
+	nodeTraits      traits     // those of any node
 	calls           []call
 	attributions    []Attribution // by WorkID; nil without replayed work
 	backwardThreads []ThreadID
@@ -95,7 +96,7 @@ func Build(t *event.Trace, options Options) *Index {
 func (x *Index) withOptions(options Options) *Index {
 	other := &Index{
 		Trace: x.Trace, Links: x.Links, Threads: slices.Clone(x.Threads), Nodes: x.Nodes,
-		options: options, threadOfLane: x.threadOfLane, names: x.names, notable: x.notable, calls: x.calls,
+		options: options, threadOfLane: x.threadOfLane, names: x.names, notable: x.notable, nodeTraits: x.nodeTraits, calls: x.calls,
 	}
 	other.interpret()
 	return other

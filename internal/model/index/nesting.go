@@ -28,11 +28,12 @@ func (x *Index) buildTrees() (calls []NodeID) {
 			if !t.HasTime(e) {
 				continue
 			}
-			traits, isCached := names.cached(e)
+			kind := e.Kind()
+			traits, isCached := names.cached(kind, e.NameID())
 			if !isCached {
 				traits = names.add(e)
 			}
-			counts[e.LaneID()][layerOf(e.Kind(), traits)]++
+			counts[e.LaneID()][layerOf(kind, traits)]++
 		}
 		places[part] = counts
 	})
@@ -44,7 +45,7 @@ func (x *Index) buildTrees() (calls []NodeID) {
 				continue
 			}
 			kind := e.Kind()
-			traits, isCached := names.cached(e)
+			traits, isCached := names.cached(kind, e.NameID())
 			if !isCached {
 				traits = names.add(e)
 			}
@@ -74,7 +75,7 @@ func (x *Index) buildTrees() (calls []NodeID) {
 			x.clearHostReads(x.Nodes[first:end], notable[tree])
 		}
 	})
-	x.notable = slices.Concat(notable...)
+	x.notable, x.nodeTraits = slices.Concat(notable...), traits(names.all.Load())
 	return calls
 }
 

@@ -42,7 +42,7 @@ func newPassFinder(x *Index) *passFinder {
 	custom, seen := map[string]bool{}, make([]bool, x.Trace.NameCount())
 	for i := range x.Threads {
 		thread := ThreadID(i)
-		for id, end := x.Range(thread, Ops); id < end; id++ {
+		for id, end := x.Range(thread, Ops); x.HasBackward() && id < end; id++ {
 			if x.Nodes[id].traits&backwardRoot == 0 {
 				continue
 			}

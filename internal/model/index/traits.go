@@ -49,15 +49,19 @@ const frequentTraits = event.KernelLaunch | event.CopyCall | event.FillCall | ev
 	event.ATenOp | event.BackwardWrapper | event.BackwardFunction | event.Bookkeeping | event.Allocates | event.BasicView |
 	event.EagerLayer | event.CopyOrFill | event.UserFrame | event.ModuleFrame
 
-// traitCache holds each name's node traits, and above them the kind that they are for.
-type traitCache []atomic.Uint32
+type traitCache struct {
+	byName []atomic.Uint32 // each name's node traits, and above them the kind that they are for
+	all    *atomic.Uint32  // those of any name
+}
 
-func newTraitCache(t *event.Trace) traitCache { return make(traitCache, t.NameCount()) }
+func newTraitCache(t *event.Trace) traitCache {
+	return traitCache{make([]atomic.Uint32, t.NameCount()), new(atomic.Uint32)}
+}
 
 // cached is apart from add so that it can be inlined.
-func (c traitCache) cached(e event.Event) (traits, bool) {
-	word := c[e.NameID()].Load()
-	return traits(word), event.Kind(word>>16) == e.Kind()
+func (c traitCache) cached(kind event.Kind, nameID int) (traits, bool) {
+	word := c.byName[nameID].Load()
+	return traits(word), event.Kind(word>>16) == kind
 }
 
 func (c traitCache) add(e event.Event) (t traits) {
@@ -67,7 +71,8 @@ func (c traitCache) add(e event.Event) (t traits) {
 			t |= pair.ofNode
 		}
 	}
-	c[e.NameID()].Store(uint32(e.Kind())<<16 | uint32(t))
+	c.all.Or(uint32(t))
+	c.byName[e.NameID()].Store(uint32(e.Kind())<<16 | uint32(t))
 	return t
 }
 
@@ -167,6 +172,9 @@ func (x *Index) Focus(id NodeID) NodeID {
 func (x *Index) IsBlockingCall(id NodeID) bool {
 	return x.has(id, blockingCall) && x.Nodes[id].Kind.IsAPICall()
 }
+
+// HasBackward reports whether anything may be InBackward, which spares a search.
+func (x *Index) HasBackward() bool { return x.nodeTraits&inBackward != 0 }
 
 // InBackward reports whether an op or call runs under the autograd engine.
 func (x *Index) InBackward(id NodeID) bool { return x.has(id, inBackward) }
