@@ -15,28 +15,22 @@ const longStall = 1_000_000
 
 const recordStacks = " Record with with_stack=True to see which Python code runs."
 
-// claimHostTime claims a host segment under the name that the critical path gives it.
-func claimHostTime(p *pass, s *depgraph.Segment) claim {
-	c := claim{share: 1, Place: Place{What: p.Name(s.Node), Cause: s.Cause}, at: s.Node}
-	switch s.Cause {
-	case depgraph.InAnnotation:
-		c.Detail = "(between ops)"
-	case depgraph.InPython:
-		c.at = s.Frame
-	default:
+// betweenOps is the usual detail of a host segment.
+func betweenOps(_ *pass, s *depgraph.Segment) string {
+	if s.Cause == depgraph.InAnnotation {
+		return "(between ops)"
 	}
-	return c
+	return ""
 }
 
 var dataLoader = rule{
 	code: "dataloader", minShare: noticeable,
 	host: claimSlices(event.DataFetch),
-	site: func(p *pass, s *depgraph.Segment) claim {
-		c := claimHostTime(p, s)
+	detail: func(p *pass, s *depgraph.Segment) string {
 		if p.within(s, event.InProcessFetch) != index.NoNode {
-			c.Detail = withoutWorkers
+			return withoutWorkers
 		}
-		return c
+		return betweenOps(p, s)
 	},
 	describe: func(j *job, r *result) Finding {
 		e := j.quotePath(r, 1)
@@ -89,7 +83,7 @@ var hostBound = rule{
 		}
 		return append(claims, claimSpans(p.MainThread, main)...)
 	},
-	site: claimHostTime,
+	detail: betweenOps,
 	describe: func(j *job, r *result) Finding {
 		e, top := j.quotePath(r, 3), r.sites[0]
 		advice := `Launch fewer kernels: capture the step in CUDA graphs (torch.compile(mode="reduce-overhead")), or give each kernel more work with a larger batch.`

@@ -184,7 +184,7 @@ type pathNamer struct {
 
 func (p *pass) pathNamers(fixes []*fix) (namers []pathNamer) {
 	for _, f := range fixes {
-		if f.site != nil && len(f.taken) > 0 {
+		if f.detail != nil && len(f.taken) > 0 {
 			namers = append(namers, pathNamer{fix: f, thread: p.MainThread, ofThread: interval.Gauge{Set: f.taken[p.MainThread]}})
 		}
 	}
@@ -202,7 +202,7 @@ func (p *pass) nameOnPath(namers []pathNamer, s *depgraph.Segment) {
 			n.thread, n.ofThread = thread, interval.Gauge{Set: n.taken[thread]}
 		}
 		if time := n.ofThread.LengthWithin(s.Interval); time > 0 {
-			n.sitesOnPath.addNamed(p.NameID(s.Node), n.site(p, s), time)
+			n.sitesOnPath.addSegment(p.Index, s, n.detail(p, s), time)
 		}
 	}
 }

@@ -13,13 +13,12 @@ import (
 var hostCode = rule{
 	code: "host_code", minShare: 2 * substantial, everyStep: true, inPython: true,
 	host: func(p *pass) []hostClaim { return claimSpans(p.MainThread, p.pauses) },
-	site: func(p *pass, s *depgraph.Segment) claim {
-		c := claimHostTime(p, s)
+	detail: func(p *pass, s *depgraph.Segment) string {
 		if step := p.StepAt(s.Start); s.Annotation != index.NoNode && s.Annotation != s.Node && !p.Is(s.Annotation, event.StepRange) &&
 			(step == index.NoStep || p.Steps[step].Node != s.Annotation) {
-			c.Detail = "in " + brief(p.Name(s.Annotation))
+			return "in " + brief(p.Name(s.Annotation))
 		}
-		return c
+		return betweenOps(p, s)
 	},
 	describe: func(j *job, r *result) Finding {
 		advice := "Check what that code computes or waits for. Make it faster, or take it out of the step."

@@ -19,8 +19,8 @@ type rule struct {
 
 	// host claims host time, and gets what no earlier rule has claimed.
 	host func(*pass) []hostClaim
-	// site, if set, names that time where it is on the critical path. What is the name of the segment's node.
-	site func(*pass, *depgraph.Segment) claim
+	// detail, if set, has that time named as the critical path names it, and gives a segment's Place.Detail.
+	detail func(*pass, *depgraph.Segment) string
 	// device is offered the work that no earlier rule has claimed.
 	device func(*pass, index.WorkID) claim
 	// trace adds to the rule's fix after that. It sees the earlier rules' fixes.

@@ -97,8 +97,9 @@ func (t *siteTally) add(at index.NodeID, time int64) {
 
 // A siteCounter adds up one rule's sites in one trace. The zero value is empty.
 type siteCounter struct {
-	tallies list.Tally[Place, siteTally]
-	last    int // a position in tallies: claims come in long runs of one site
+	tallies  list.Tally[Place, siteTally]
+	last     int          // a position in tallies: claims come in long runs of one site
+	lastNode index.NodeID // of the last segment
 }
 
 func (c *siteCounter) add(found claim, time int64) {
@@ -106,9 +107,17 @@ func (c *siteCounter) add(found claim, time int64) {
 	c.tallies.Rows[c.last].add(found.at, time)
 }
 
-// addNamed is add for a counter whose every What is a name of the trace, with this id.
-func (c *siteCounter) addNamed(nameID int, found claim, time int64) {
-	c.tallies.RowBy(nameID, found.Place, siteTally{at: found.at}).add(found.at, time)
+// addSegment counts some of a host segment under the name that the critical path gives it.
+func (c *siteCounter) addSegment(x *index.Index, s *depgraph.Segment, detail string, time int64) {
+	at := s.Node
+	if s.Cause == depgraph.InPython {
+		at = s.Frame
+	}
+	if keys := c.tallies.Keys; len(keys) == 0 || s.Node != c.lastNode || s.Cause != keys[c.last].Cause || detail != keys[c.last].Detail {
+		c.last = c.tallies.PositionBy(x.NameID(s.Node), Place{What: x.Name(s.Node), Detail: detail, Cause: s.Cause}, siteTally{at: at})
+		c.lastNode = s.Node
+	}
+	c.tallies.Rows[c.last].add(at, time)
 }
 
 // site returns the one at a position, without its module and source.

@@ -18,7 +18,7 @@ var startup = rule{
 		}
 		return claims
 	},
-	site: claimHostTime,
+	detail: betweenOps,
 	describe: func(j *job, r *result) Finding {
 		title := "A few long host stalls dominate the trace, which looks like start-up"
 		if r.sites[0].Cause == depgraph.InModuleLoad {

@@ -168,11 +168,8 @@ func summariseSteps(x *index.Index, options Options, makePass func() *pass, with
 // followPath finds the critical path, and each fix's sites.
 func (s *StepsSummary) followPath(p *pass, fixes []*fix) {
 	namers := p.pathNamers(fixes)
-	var current depgraph.Segment // declared once, so that it is allocated once
-	s.CriticalPath = criticalpath.Follow(p.Index, criticalpath.Options{Steps: p.options.Steps, Visit: func(segment depgraph.Segment) {
-		current = segment
-		p.nameOnPath(namers, &current)
-	}}, comm.Summarise(p.Index))
+	visit := func(segment *depgraph.Segment) { p.nameOnPath(namers, segment) }
+	s.CriticalPath = criticalpath.Follow(p.Index, criticalpath.Options{Steps: p.options.Steps, Visit: visit}, comm.Summarise(p.Index))
 	s.Sites = map[string]Sites{}
 	for _, f := range fixes {
 		sites := f.sitesOnPath.longest(p.Index, f.removed)

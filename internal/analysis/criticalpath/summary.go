@@ -19,8 +19,8 @@ type Options struct {
 	Steps []int // ascending step numbers; none means all
 	// Detail keeps Step.Runs and Summary.Events, which grow with the trace.
 	Detail bool
-	// Visit, if set, is given each segment of the averaged steps.
-	Visit func(depgraph.Segment)
+	// Visit, if set, is given each segment of the averaged steps, which it must not keep.
+	Visit func(*depgraph.Segment)
 }
 
 // A Summary is the critical paths of one trace. Times are nanoseconds.
@@ -79,6 +79,7 @@ func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 	s.Chosen, s.Steps = choice.StepCount, slices.Grow(s.Steps, choice.Covered)
 	tree, usual := graph.NewPathTree(), x.CoveredSteps(&choice)
 	var names list.Tally[Label, int64]
+	var segment depgraph.Segment // declared once, so that it is allocated once
 	var pieces *cutter
 	if len(collectives.Calls) > 0 {
 		pieces = newCutter(x, collectives.Calls, options.Detail)
@@ -99,24 +100,23 @@ func Follow(x *index.Index, options Options, collectives comm.Summary) Summary {
 		if isCut {
 			pieces.beginStep(tree)
 		}
-		for segment := range graph.Segments(tree.Branches[0]) {
+		for segment = range graph.Segments(tree.Branches[0]) {
 			nameID, name := segment.NameWithID(x)
-			run := Run{segment.Interval, Label{segment.Cause, name}, segment.Inferred}
-			path.Classes[run.Class] += run.Length()
-			if run.Inferred {
+			path.Classes[segment.Cause] += segment.Length()
+			if segment.Inferred {
 				path.Inferred++
 			}
 			if path.Averaged {
-				*names.RowBy(nameID, run.Label, 0) += run.Length()
+				*names.RowBy(nameID, Label{segment.Cause, name}, 0) += segment.Length()
 			}
 			if path.Averaged && options.Visit != nil {
-				options.Visit(segment)
+				options.Visit(&segment)
 			}
 			if isCut {
 				pieces.add(&segment, nameID, name)
 			}
 			if options.Detail {
-				path.Runs = appendRun(path.Runs, run)
+				path.Runs = appendRun(path.Runs, Run{segment.Interval, Label{segment.Cause, name}, segment.Inferred})
 				s.addEvents(x, segment)
 			}
 		}

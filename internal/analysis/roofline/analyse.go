@@ -328,13 +328,11 @@ func (b *builder) extend(c *call, id index.WorkID) {
 }
 
 func (b *builder) addCall(c *call) {
-	w := &b.x.Work[c.longest]
-	p, ok := b.peaks[w.Device]
-	if !ok {
-		p = b.options.Overrides.apply(b.x.Trace.Meta().GPU(w.Device))
-		b.peaks[w.Device] = p
+	w, m := &b.x.Work[c.longest], &c.last
+	if m.Op == "" || m.device != w.Device || m.units != c.units {
+		roof := b.peaksOf(w.Device).roof(precisionOf(c.family, c.DType, c.units))
+		*m = placed{Model: Model{c.name, c.family, c.Cost, roof, c.units == inFullFP32}, device: w.Device, units: c.units}
 	}
-	m := Model{c.name, c.family, c.Cost, p.roof(precisionOf(c.family, c.DType, c.units)), c.units == inFullFP32}
 	gap := Unmodelled{Name: c.name, Gap: c.gap, Missing: c.missing}
 	if c.gap == "" && (c.launched < c.launches || c.launched == 0 && c.family.IsMatrix()) {
 		gap.Gap = MissingKernels // all of the FLOPs over part of the time would flatter the op
@@ -345,7 +343,10 @@ func (b *builder) addCall(c *call) {
 		c.unmodelled = b.addUnmodelledWork(gap, c.kernels, c.time, w.Step)
 		return
 	}
-	c.shape = 1 + int32(b.addShape(&Shape{m, 1, c.kernels, c.time, b.x.WorkName(c.longest)}, w.Step, &c.costed.shape))
+	if m.shape == 0 {
+		m.shape = b.shapeOf(m.Model, b.x.WorkName(c.longest))
+	}
+	c.shape = b.countCall(m, c.kernels, c.time, w.Step)
 	if w.Step != index.NoStep {
 		s := &b.Steps[w.Step]
 		s.Compute += c.time
@@ -360,17 +361,31 @@ func (b *builder) addCall(c *call) {
 	}
 }
 
-func (b *builder) addShape(one *Shape, step index.StepID, near *int) int {
-	position := b.shapes.PositionNear(near, one.Model, Shape{Model: one.Model, Kernel: one.Kernel})
-	b.shapes.Rows[position].add(one)
-	if step != index.NoStep && one.Family.IsMatrix() {
-		s := &b.Steps[step]
-		s.FLOPs += one.FLOPs
-		s.Counted += one.Time
-		s.AtPeak += one.computeTime()
-		s.Unrated = s.Unrated || one.Roof.TFLOPS == 0
+func (b *builder) peaksOf(device int64) peaks {
+	p, ok := b.peaks[device]
+	if !ok {
+		p = b.options.Overrides.apply(b.x.Trace.Meta().GPU(device))
+		b.peaks[device] = p
 	}
-	return position
+	return p
+}
+
+// shapeOf returns one more than the position of a model's row.
+func (b *builder) shapeOf(m Model, kernel string) int32 {
+	return 1 + int32(b.shapes.Position(m, Shape{Model: m, Kernel: kernel}))
+}
+
+func (b *builder) countCall(m *placed, kernels, time int64, step index.StepID) int32 {
+	row := &b.shapes.Rows[m.shape-1]
+	row.Calls, row.Kernels, row.Time = row.Calls+1, row.Kernels+kernels, row.Time+time
+	if step != index.NoStep && m.Family.IsMatrix() {
+		s := &b.Steps[step]
+		s.FLOPs += m.FLOPs
+		s.Counted += time
+		s.AtPeak += m.computeTime()
+		s.Unrated = s.Unrated || m.Roof.TFLOPS == 0
+	}
+	return m.shape
 }
 
 // addUnmodelledWork returns what gapOfWork is to have.

@@ -47,7 +47,11 @@ func (b *builder) addHostOps() {
 			c = nil // they are told by their kernels
 		}
 		if c != nil && c.gap == "" {
-			b.shapeOfOp[id] = 1 + int32(b.addShape(&Shape{Model: Model{Op: c.name, Family: c.family, Cost: c.Cost}, Calls: 1, Time: time}, step, &c.shape))
+			if c.last.shape == 0 {
+				c.last.Model = Model{Op: c.name, Family: c.family, Cost: c.Cost}
+				c.last.shape = b.shapeOf(c.last.Model, "")
+			}
+			b.shapeOfOp[id] = b.countCall(&c.last, 0, time, step)
 			id = node.Next - 1
 			continue
 		} else if c != nil {

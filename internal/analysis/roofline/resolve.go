@@ -17,7 +17,15 @@ type costed struct {
 	gap         Gap
 	missing     string
 	late, wraps bool
-	shape       int // where its last call was counted
+	last        placed
+}
+
+// A placed is the Model of a costed's last call, and where it was counted. The next mostly has the same.
+type placed struct {
+	Model
+	device int64
+	units  arithmetic
+	shape  int32 // as in shapeOfWork
 }
 
 // A resolver finds the op whose model covers a piece of one trace's work.
