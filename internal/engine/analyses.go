@@ -38,7 +38,7 @@ func (r *Summary) run(ctx context.Context, s *Session) (*table.Report, error) {
 	if options.Workload, err = r.Checked(); err != nil {
 		return nil, err
 	}
-	j, err := s.Open(ctx, r.Input, OpenOptions{Omit: event.BookkeepingArgs})
+	j, err := s.Open(ctx, r.Input, OpenOptions{Omit: event.Unanalysed})
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ func (r *CriticalPath) detail() Detail {
 func (r *CriticalPath) run(ctx context.Context, s *Session) (*table.Report, error) {
 	everyRank := r.Input // any rank may be the one that the chosen ones wait for
 	everyRank.Ranks = nil
-	j, err := s.Open(ctx, everyRank, OpenOptions{Reread: r.detail() != NoSegments})
+	j, err := s.Open(ctx, everyRank, OpenOptions{Reread: r.detail() != NoSegments, Omit: omissionsFor(r.Output)})
 	if err != nil {
 		return nil, err
 	}

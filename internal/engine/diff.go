@@ -56,7 +56,7 @@ func (in Input) At(path string) Input {
 }
 
 func readRun(ctx context.Context, s *Session, side string, input Input) (run *Summarised[diff.Summary], err error) {
-	j, err := s.Open(ctx, input, OpenOptions{Omit: event.BookkeepingArgs})
+	j, err := s.Open(ctx, input, OpenOptions{Omit: event.Unanalysed})
 	if err == nil {
 		defer j.Close()
 		run, err = j.DiffSide(ctx, side)

@@ -175,6 +175,21 @@ func cells(report *table.Report) string {
 	return string(text)
 }
 
+// Kernel b waits for a on another stream, which only the graph's edge shows.
+func TestAnalysesSeeTheEdgesOfAGraph(t *testing.T) {
+	input := inputOf(writeFile(t, filepath.Join(t.TempDir(), "graph.json"), []byte(`[
+		{"ph":"X","cat":"cuda_runtime","name":"cudaGraphLaunch","pid":1,"tid":1,"ts":10,"dur":4,"args":{"correlation":1}},
+		{"ph":"X","cat":"kernel","name":"a","pid":0,"tid":7,"ts":20,"dur":80,"args":{"correlation":1,"device":0,"stream":7}},
+		{"ph":"X","cat":"kernel","name":"b","pid":0,"tid":8,"ts":400,"dur":80,"args":{"correlation":1,"device":0,"stream":8}},
+		{"ph":"s","id":1099511627776,"pid":0,"tid":7,"ts":100,"cat":"ac2g","name":"ac2g"},
+		{"ph":"f","id":1099511627776,"pid":0,"tid":8,"ts":400,"cat":"ac2g","name":"ac2g","bp":"e"}]`)))
+	for _, request := range []Request{&Breakdown{input}, &CriticalPath{Input: input}} {
+		if got := cells(must(New(Config{}).Session(Caller{}).Run(t.Context(), request))); !strings.Contains(got, "stream_wait") {
+			t.Errorf("%T: got\n%s", request, got)
+		}
+	}
+}
+
 // Requests share indexes, so none may change one, or depend on who built it.
 func TestASharedEngineAnswersAsAFreshOne(t *testing.T) {
 	folder := t.TempDir()

@@ -45,6 +45,14 @@ type OpenOptions struct {
 	KeepsTraces bool
 }
 
+// omissionsFor is for an analysis that may write copies, in which it finds events by their positions.
+func omissionsFor(output string) event.Omissions {
+	if output != "" {
+		return 0
+	}
+	return event.Unanalysed
+}
+
 // Open finds a job's files, and reads none of them. The job can be used while ctx lasts.
 func (s *Session) Open(ctx context.Context, input Input, options OpenOptions) (*Job, error) {
 	if s.shards != nil {

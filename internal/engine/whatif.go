@@ -56,7 +56,7 @@ func (r *WhatIf) run(ctx context.Context, s *Session) (*table.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	j, err := s.Open(ctx, r.Input, OpenOptions{Revisit: plan.NeedsSurvey() || r.Output != ""})
+	j, err := s.Open(ctx, r.Input, OpenOptions{Revisit: plan.NeedsSurvey() || r.Output != "", Omit: omissionsFor(r.Output)})
 	if err != nil {
 		return nil, err
 	}

@@ -121,7 +121,7 @@ func (b *Builder) Add(r Record) error {
 		b.Damage.Add(NoDuration, b.offset, 0)
 		r.Duration = 0
 	}
-	if (r.Phase == FlowStart || r.Phase == FlowFinish) && b.options.Omit&LaunchFlows != 0 && KindOfCategory(r.Category) == LaunchFlow {
+	if b.options.Omit&LaunchFlows != 0 && IsLaunchFlow(r.Phase, r.Category) && r.FlowID.IntOr(0) < FirstGraphEdgeID {
 		return nil
 	}
 	p := &b.pending

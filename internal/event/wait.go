@@ -18,6 +18,11 @@ var syncTypes = map[string]SyncType{
 	"Event Sync": EventSync, "Stream Wait Event": StreamWaitEvent, "Stream Sync": StreamSync, "Context Sync": ContextSync,
 }
 
+// IsLaunchFlow reports whether events of a phase and category have the Kind LaunchFlow.
+func IsLaunchFlow(phase Phase, category string) bool {
+	return (phase == FlowStart || phase == FlowFinish) && KindOfCategory(category) == LaunchFlow
+}
+
 // IsGraphEdge reports whether the event is an end of an arrow from one node of a
 // CUDA graph to a node that depends on it. The CUPTI monitor files those with the
 // arrows of launches, under ids above any correlation id.
@@ -27,6 +32,9 @@ func (e Event) IsGraphEdge() bool {
 
 // FirstGraphEdgeID is the least id of such an arrow.
 const FirstGraphEdgeID = 1 << 40
+
+// GraphEdgeBits are all clear in the cell of an id that cannot be such an arrow's.
+const GraphEdgeBits = ^Cell(FirstGraphEdgeID<<CellShift-1) | cellInterned
 
 // A Wait is what a sync record says.
 type Wait struct {

@@ -18,7 +18,6 @@ type run struct {
 	first     int // where the event being read starts
 	stop      int // an event is finished only if the next starts before this
 	separator literal
-	omitFlows bool
 
 	rows      []event.Row
 	spans     []event.TextSpan // nil unless text is kept; with at least the room of rows
@@ -38,12 +37,12 @@ type (
 
 //nolint:unused // the assembly uses them
 const (
-	cellShift   = event.CellShift
-	eightDigits = 100_000_000 << cellShift // what moves the digits of a cell up by eight
-	launchFlow  = event.LaunchFlow
-	maxMicros   = int64(event.MaxTime / 1000)
-	maxDuration = int64(event.MaxDuration)
-	maxHashed   = 2 << 10 // bytes of a text
+	cellShift     = event.CellShift
+	eightDigits   = 100_000_000 << cellShift // what moves the digits of a cell up by eight
+	graphEdgeBits = event.GraphEdgeBits
+	maxMicros     = int64(event.MaxTime / 1000)
+	maxDuration   = int64(event.MaxDuration)
+	maxHashed     = 2 << 10 // bytes of a text
 )
 
 // followMany is the vector twin of follow, readHole, finish and readPredicted,
@@ -67,7 +66,7 @@ func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
 	p := s.predictor
 	p.begin(out)
 	r := run{
-		text: buf, at: s.pos, first: s.pos, separator: s.separator, omitFlows: s.omit&event.LaunchFlows != 0,
+		text: buf, at: s.pos, first: s.pos, separator: s.separator,
 		rows: out.Rows, shift: shift, cellsKept: len(out.Cells), cellLimit: cap(out.Cells) - p.cellRoom,
 	}
 	if s.separator.size > 0 {

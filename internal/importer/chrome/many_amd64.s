@@ -353,8 +353,9 @@ end:
 	MOVQ    $const_maxDuration, AX
 	CMPQ    AX, COLUMN(const_roleDuration)
 	JCS     leave
-	CMPB    (ending_shape+shapeRef_Kind)(SCRATCH), $const_launchFlow
-	JEQ     flow
+	MOVQ    ending_arrowID(SCRATCH), CX
+	TESTQ   CX, CX
+	JNZ     arrow
 
 keep:
 	MOVQ   COLUMN(const_rolePid), AX
@@ -431,13 +432,15 @@ keepSpan:
 	MOVQ   CX, span_SeparatorEnd(BX)
 	JMP    nextEvent
 
-flow:
-	CMPB run_omitFlows(RUN), $0
-	JEQ  keep
-	MOVQ predictor_cells(P), CELLS
-	MOVQ run_cellsKept(RUN), AX
-	LEAQ (CELLS)(AX*8), CELLS
-	JMP  nextEvent
+arrow:
+	MOVQ  run_cellsKept(RUN), AX
+	SHLQ  $3, AX
+	ADDQ  predictor_cells(P), AX
+	MOVQ  $const_graphEdgeBits, BX
+	TESTQ BX, -8(AX)(CX*8)
+	JNZ   keep
+	MOVQ  AX, CELLS
+	JMP   nextEvent
 
 leave:
 	SUBQ run_text(RUN), AT

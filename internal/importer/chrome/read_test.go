@@ -67,6 +67,19 @@ func TestLaunchFlowsCanBeOmitted(t *testing.T) {
 	})
 }
 
+func TestEdgesOfGraphsAreNeverOmitted(t *testing.T) {
+	var events []string
+	for _, id := range []string{"1099511627775", "1099511627776", "7", `"1099511627777"`, "-7", "9007199254740993", "8"} {
+		events = append(events, `{"ph": "s", "x": 1099511627776, "id": `+id+`, "cat": "ac2g", "ts": 1}`)
+	}
+	text := []byte("[" + strings.Join(slices.Repeat(events, 50), ",") + "]")
+	for _, portable := range []bool{false, true} {
+		if got, _ := mustRead(t, text, readOptions{Jobs: 1, Omit: event.LaunchFlows, portable: portable}); len(got) != 3*50 {
+			t.Errorf("portable %v: kept %d arrows, want 150", portable, len(got))
+		}
+	}
+}
+
 func TestBookkeepingCanBeOmitted(t *testing.T) {
 	const layout = `{"ph":"X","cat":%q,"name":"a","ts":1,"dur":2,"args":{"Ev Idx":%s,"kept":7,"Python parent id":%[2]s}},`
 	text, want := "[", []string{}

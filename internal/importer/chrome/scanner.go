@@ -110,7 +110,7 @@ func (s *scanner) readPredicted(out *block, stop int) {
 			out.Rows, out.Cells = out.Rows[:rows], out.Cells[:cells]
 			return
 		}
-		if s.omits(&out.Rows[rows]) {
+		if s.omits(&out.Rows[rows], out.Cells) {
 			out.Rows, out.Cells, s.pos = out.Rows[:rows], out.Cells[:cells], next
 			continue
 		}
@@ -144,8 +144,9 @@ func (s *scanner) findNext(at int) int {
 }
 
 // omits reports whether the row just matched is to be left out.
-func (s *scanner) omits(r *event.Row) bool {
-	return s.omit&event.LaunchFlows != 0 && s.ending.shape.Kind == event.LaunchFlow && r.Start != noTime
+func (s *scanner) omits(r *event.Row, cells []event.Cell) bool {
+	id := s.ending.arrowID
+	return id != 0 && cells[int(r.Cells)+id-1]&event.GraphEdgeBits == 0 && r.Start != noTime && hasDuration(r)
 }
 
 // mustRewrite reports whether the text of the row just matched is wanted, and
@@ -165,7 +166,7 @@ func (s *scanner) add(out *block, object []byte, offset int64) error {
 		}
 		s.countEvents(len(s.ending.layout.fields) / learntFieldsPerEvent)
 	}
-	if r := out.Rows[len(out.Rows)-1]; s.omits(&r) {
+	if r := out.Rows[len(out.Rows)-1]; s.omits(&r, out.Cells) {
 		out.Rows, out.Cells = out.Rows[:len(out.Rows)-1], out.Cells[:r.Cells]
 		return nil
 	}

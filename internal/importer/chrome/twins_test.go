@@ -68,8 +68,8 @@ func TestVectorCodeReadsValuesAsItsTwinDoes(t *testing.T) {
 				long[rng.IntN(len(long))] ^= 1
 				values[at] = `"` + string(long[:len(long)-rng.IntN(2)]) + `"`
 			}
-			events = append(events, fmt.Sprintf(`{"ph":"%c","cat":"ac2g","pid":%s,"tid":%s,"ts":%s,"dur":%s,"args":{"Ev Idx":%s,"b":%s,"c":%s},"name":%s}`,
-				"XXXf"[rng.IntN(4)], values[0], values[1], values[2], values[3], values[4], values[5], values[6], values[7]))
+			events = append(events, fmt.Sprintf(`{"ph":"%c","cat":"ac2g","id":%s,"pid":%s,"tid":%s,"ts":%s,"dur":%s,"args":{"Ev Idx":%s,"b":%s,"c":%s},"name":%s}`,
+				"XXXf"[rng.IntN(4)], values[4], values[0], values[1], values[2], values[3], values[4], values[5], values[6], values[7]))
 		}
 		checkTwinsAgree(t, makeSample(events, layoutStyles["one line"], false).text)
 	}

@@ -46,6 +46,20 @@ func TestPyTorchFile(t *testing.T) {
 	}
 }
 
+func TestOnlyTheArrowsOfLaunchesAreOmitted(t *testing.T) {
+	var arrows []string
+	file := source.FromBytes("t", slices.Concat(pytorchFile...))
+	_, err := importer.Scan(t.Context(), file, event.ReadOptions{Omit: event.LaunchFlows}, func(e event.Event) error {
+		if e.Kind() == event.LaunchFlow {
+			arrows = append(arrows, describe(e))
+		}
+		return nil
+	})
+	if want := pytorchEvents[len(pytorchEvents)-2:]; err != nil || !slices.Equal(arrows, want) {
+		t.Errorf("got %q and %v, want %q", arrows, err, want)
+	}
+}
+
 func TestPyTorchIsKnownByItsClocksAndInternedNames(t *testing.T) {
 	expect(t, append([][]byte{packet(msg(6, clock(1, base), clock(6, base)))}, pytorchFile[1:]...), "", pytorchEvents...)
 	expect(t, [][]byte{pytorchHeader, thread(1, 5, 6), begin(base+10, 1, "outer"), begin(base+20, 1, "inner"), end(base+30, 1), end(base+50, 1)},
