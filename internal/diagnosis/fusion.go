@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kinetrace/kinetrace/internal/base/interval"
+	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/base/table"
 	"github.com/kinetrace/kinetrace/internal/event"
 	"github.com/kinetrace/kinetrace/internal/model/index"
@@ -83,19 +84,21 @@ func (p *pass) findFusions() []*fusion {
 			fusions[id] = f
 		}
 	}
-	runs := map[[2]int64][]index.WorkID{}
+	var runs list.Tally[[2]int64, []index.WorkID] // by stream
+	near := 0
 	for i := range p.Work {
 		id, w := index.WorkID(i), &p.Work[i]
-		switch stream := [2]int64{w.Device, w.Stream}; {
+		runs.PositionNear(&near, [2]int64{w.Device, w.Stream}, nil)
+		switch run := &runs.Rows[near]; {
 		case !w.OnTimeline:
 		case (w.Class == index.Elementwise || w.Class == index.Reduction) && w.Length() < smallKernel && !p.WorkIs(id, event.TritonKernel):
-			runs[stream] = append(runs[stream], id)
-		case len(runs[stream]) > 0:
-			end(runs[stream])
-			runs[stream] = runs[stream][:0]
+			*run = append(*run, id)
+		case len(*run) > 0:
+			end(*run)
+			*run = (*run)[:0]
 		}
 	}
-	for _, run := range runs {
+	for _, run := range runs.Rows {
 		end(run)
 	}
 	return fusions

@@ -31,9 +31,12 @@ func findHeld(x *index.Index, overheads []overhead) {
 	}
 	slices.SortFunc(byTime, func(a, b *overhead) int { return cmp.Compare(a.middle(), b.middle()) })
 	for thread := range index.ThreadID(len(x.Threads)) {
-		at := 0
-		for _, id := range x.Threads[thread].OuterOps {
-			root := &x.Nodes[id]
+		for at, roots := 0, x.Threads[thread].OuterOps; at < len(byTime); roots = roots[1:] {
+			roots = roots[list.SearchNear(len(roots), 0, func(i int) bool { return x.Nodes[roots[i]].End > byTime[at].middle() }):]
+			if len(roots) == 0 {
+				break
+			}
+			root := &x.Nodes[roots[0]]
 			at = list.SearchNear(len(byTime), at, func(i int) bool { return byTime[i].middle() >= root.Start })
 			for ; at < len(byTime) && byTime[at].middle() < root.End; at++ {
 				byTime[at].consider(x, thread)
