@@ -19,7 +19,7 @@ type rule struct {
 
 	// host claims host time, and gets what no earlier rule has claimed.
 	host func(*pass) []hostClaim
-	// detail, if set, has that time named as the critical path names it, and gives a segment's Place.Detail.
+	// If detail is set, the sites are the segments of the critical path in that time. It gives their Place.Detail.
 	detail func(*pass, *depgraph.Segment) string
 	// device is offered the work that no earlier rule has claimed.
 	device func(*pass, index.WorkID) claim

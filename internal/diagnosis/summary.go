@@ -104,7 +104,7 @@ func SummariseAndKeep(x *index.Index, options Options) (_ Summary, kept Replayed
 	s := Summary{
 		Devices:   len(x.Devices),
 		Simulated: x.Trace.Meta().IsSimulated(),
-		Stacks:    x.Trace.Has(event.KindsOf(event.Python)),
+		Stacks:    x.HasFrames(),
 	}
 	byPhase := stepsByPhase(x, options.Steps)
 	whole := sync.OnceValue(func() *pass { return newPass(x, options) })

@@ -45,7 +45,7 @@ type OpenOptions struct {
 	KeepsTraces bool
 }
 
-// omissionsFor is for an analysis that may write copies, in which it finds events by their positions.
+// omissionsFor omits nothing if there is an output, since writing copies finds events by their positions.
 func omissionsFor(output string) event.Omissions {
 	if output != "" {
 		return 0

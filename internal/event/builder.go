@@ -83,6 +83,13 @@ func (b *Builder) CountEvents(count int, offset int64) error {
 	return nil
 }
 
+// CountOmitted takes the place of adding some arrows, so that neither Meta nor a limit depends on Omit.
+func (b *Builder) CountOmitted(arrows int) error {
+	b.extent.Events += arrows
+	b.extent.Known += arrows
+	return b.CountEvents(arrows, b.offset)
+}
+
 // AddPage adds the events of a sealed page, which the caller may then Reset and reuse.
 func (b *Builder) AddPage(p *Page) error {
 	if len(p.Rows) == 0 {
@@ -122,7 +129,7 @@ func (b *Builder) Add(r Record) error {
 		r.Duration = 0
 	}
 	if b.options.Omit&LaunchFlows != 0 && IsLaunchFlow(r.Phase, r.Category) && r.FlowID.IntOr(0) < FirstGraphEdgeID {
-		return nil
+		return b.CountOmitted(1)
 	}
 	p := &b.pending
 	if len(p.Rows) == 0 {

@@ -16,8 +16,8 @@ type Omissions uint8
 // The omissions.
 const (
 	// LaunchFlows are the arrows from launches to their work, which can be a third of the events and say
-	// nothing that correlation ids do not. Without them, indexes do not follow the file, and Meta does not count them.
-	// The edges of graphs are of the same Kind, but are always kept.
+	// nothing that correlation ids do not. Without them, indexes do not follow the file, though Meta counts them.
+	// The edges of graphs are of the same Kind, but keep their times, lanes and ids.
 	LaunchFlows Omissions = 1 << iota
 	// BookkeepingArgs are those for which IsBookkeeping holds. Only JSON is read faster without them.
 	BookkeepingArgs

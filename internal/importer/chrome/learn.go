@@ -23,18 +23,18 @@ type layout struct {
 	timed    bool // it has a "dur"
 }
 
-// arrowID returns one more than the position of the id among the fields, if events
-// of this layout are arrows that may be omitted, and otherwise 0.
-func (l layout) arrowID(omit event.Omissions) int {
+// arrowIDEnd returns how many fields there are up to and with the id, if events of
+// this layout may be omitted, and otherwise 0.
+func (l layout) arrowIDEnd(omit event.Omissions) int {
 	for position, field := range slices.Backward(l.fields) {
-		if field == (event.Field{Key: "id", Place: event.InEvent}) && l.isOmittedArrow(omit) {
+		if field == (event.Field{Key: "id", Place: event.InEvent}) && l.mayBeOmitted(omit) {
 			return position + 1
 		}
 	}
 	return 0
 }
 
-func (l layout) isOmittedArrow(omit event.Omissions) bool {
+func (l layout) mayBeOmitted(omit event.Omissions) bool {
 	return omit&event.LaunchFlows != 0 && event.IsLaunchFlow(l.phase, l.category)
 }
 
@@ -55,8 +55,8 @@ func dissect(object []byte, omit event.Omissions) (l layout, holes []hole) {
 	for keySpan, value := range jsonscan.Members(object, 0) {
 		key, first := decode(keySpan), object[value.Start]
 		switch column, isColumn := columnRoles[key]; {
-		case (key == "name" || key == "bp") && l.isOmittedArrow(omit):
-			// These hardly vary, and nothing will read them.
+		case (key == "name" || key == "bp") && l.mayBeOmitted(omit):
+			// These hardly vary, and nothing reads them, even on the edge of a graph.
 		case isColumn:
 			holes = append(holes, hole{value, column})
 			l.timed = l.timed || column == roleDuration
@@ -116,7 +116,7 @@ func (p *predictor) learn(object []byte, omit event.Omissions) bool {
 		shape := p.dictionary.Shape(l.phase, l.category, l.fields)
 		// All that is wrong with an allocation is its duration, if it has one.
 		hasQuirks := shape.HasQuirks && (shape.Kind != event.Memory || l.timed)
-		e.ending = &ending{shape: shape, layout: l, arrowID: l.arrowID(omit), isIrregular: l.isIrregular() || hasQuirks}
+		e.ending = &ending{shape: shape, layout: l, arrowIDEnd: l.arrowIDEnd(omit), isIrregular: l.isIrregular() || hasQuirks}
 		p.trieSize += len(holes)
 	}
 	return true

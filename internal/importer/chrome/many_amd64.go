@@ -24,6 +24,7 @@ type run struct {
 	shift     int              // from a position in text to one in a span
 	cellsKept int              // how many of the predictor's cells belong to finished events
 	cellLimit int
+	omitted   int // arrows
 }
 
 // These let the assembler see the layouts and values of package event.
@@ -59,12 +60,12 @@ func followMany(p *predictor, r *run, from *edge) (last *edge)
 
 // matchMany is match at the scanner's position. Before the event whose end it returns,
 // it may read others in full, as readPredicted would, and move the scanner past them.
-func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
+func (s *scanner) matchMany(buf []byte, stop, shift int, out *block) int {
 	if !s.vectorised || s.root.next == nil {
-		return s.match(buf, s.pos, out)
+		return s.match(buf, s.pos, &out.Page)
 	}
 	p := s.predictor
-	p.begin(out)
+	p.begin(&out.Page)
 	r := run{
 		text: buf, at: s.pos, first: s.pos, separator: s.separator,
 		rows: out.Rows, shift: shift, cellsKept: len(out.Cells), cellLimit: cap(out.Cells) - p.cellRoom,
@@ -83,13 +84,14 @@ func (s *scanner) matchMany(buf []byte, stop, shift int, out *event.Page) int {
 		e = followMany(p, &r, e)
 	}
 	s.pos, out.Rows, out.Cells = r.first, r.rows, out.Cells[:r.cellsKept]
+	out.omitted += r.omitted
 	if s.keepText {
 		out.Spans = r.spans
 	}
 	if e == nil || r.at == 0 {
 		return 0
 	}
-	p.finish(e.ending, out)
+	p.finish(e.ending, &out.Page)
 	return r.at
 }
 
@@ -122,6 +124,7 @@ type integerForm struct {
 //nolint:unused // the assembly uses it
 func formOf(size int, isNegative bool) integerForm {
 	f := integerForm{size: size}
+	// What follows is at most a comma, as white space is. Any other ending takes the slow way.
 	copy(f.spans[:], strings.Repeat("\x09", size)+","+strings.Repeat("\xff", len(f.spans)))
 	copy(f.lowest[:], strings.Repeat("0", size))
 	for i := range f.alignment {

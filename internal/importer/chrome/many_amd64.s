@@ -128,7 +128,7 @@ integer:
 	VPSRLQ     $(32-const_cellShift), X0, X0
 	VPADDQ     FORM(integerForm_least), X0, X0
 	VPADDQ     X1, X0, X0
-	JHI        column
+	JHI        column // as ROLE compared: vector instructions leave the flags alone
 	VMOVQ      X0, (CELLS)
 	ADDQ       $8, CELLS
 	JMP        nextEdge
@@ -353,7 +353,7 @@ end:
 	MOVQ    $const_maxDuration, AX
 	CMPQ    AX, COLUMN(const_roleDuration)
 	JCS     leave
-	MOVQ    ending_arrowID(SCRATCH), CX
+	MOVQ    ending_arrowIDEnd(SCRATCH), CX
 	TESTQ   CX, CX
 	JNZ     arrow
 
@@ -440,6 +440,7 @@ arrow:
 	TESTQ BX, -8(AX)(CX*8)
 	JNZ   keep
 	MOVQ  AX, CELLS
+	INCQ  run_omitted(RUN)
 	JMP   nextEvent
 
 leave:

@@ -2,9 +2,7 @@
 
 package chrome
 
-import "github.com/kinetrace/kinetrace/internal/event"
-
 // matchMany is match at the scanner's position. Only vector code gains by reading more.
-func (s *scanner) matchMany(buf []byte, _, _ int, out *event.Page) int {
-	return s.match(buf, s.pos, out)
+func (s *scanner) matchMany(buf []byte, _, _ int, out *block) int {
+	return s.match(buf, s.pos, &out.Page)
 }

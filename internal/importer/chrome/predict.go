@@ -99,7 +99,7 @@ type number struct {
 type ending struct {
 	shape       event.ShapeRef
 	layout      layout
-	arrowID     int    // see layout.arrowID
+	arrowIDEnd  int    // see layout.arrowIDEnd
 	untimed     uint32 // 1 + the shape that such an event has without a time, once that is needed
 	isIrregular bool
 }

@@ -134,5 +134,8 @@ func (r *reader) deliver(b *block, offset int64) error {
 	r.state = b.state
 	r.builder.Damage.Merge(b.damage...)
 	r.builder.Advance(offset)
+	if err := r.builder.CountOmitted(b.omitted); err != nil {
+		return err
+	}
 	return r.builder.AddPage(&b.Page)
 }

@@ -61,8 +61,12 @@ func TestAnOddEventDoesNotMisleadThePredictor(t *testing.T) {
 func TestLaunchFlowsCanBeOmitted(t *testing.T) {
 	forEachSample(t, 300, func(t *testing.T, _ *rand.Rand, s sample) {
 		want := slices.DeleteFunc(s.want(t), func(event string) bool { return strings.HasPrefix(event, "f|ac2g") })
-		if got, _ := mustRead(t, s.text, readOptions{Jobs: 2, piece: 5000, Omit: event.LaunchFlows}); !slices.Equal(got, want) {
+		got, meta := mustRead(t, s.text, readOptions{Jobs: 2, piece: 5000, Omit: event.LaunchFlows})
+		if !slices.Equal(got, want) {
 			t.Errorf("got %d events, want %d", len(got), len(want))
+		}
+		if _, whole := mustRead(t, s.text, serial); meta.Extent != whole.Extent {
+			t.Errorf("got %+v, want %+v", meta.Extent, whole.Extent)
 		}
 	})
 }

@@ -11,9 +11,10 @@ import (
 // A block is the result of scanning a stretch of the event array.
 type block struct {
 	event.Page
-	damage event.DamageList
-	halves []half // its begin and end events
-	state  arrayState
+	damage  event.DamageList
+	halves  []half // its begin and end events
+	omitted int    // arrows
+	state   arrayState
 }
 
 type arrayState uint8
@@ -26,7 +27,7 @@ const (
 
 func (b *block) reset() {
 	b.Reset()
-	b.damage, b.halves, b.state = b.damage[:0], b.halves[:0], arrayOpen
+	b.damage, b.halves, b.omitted, b.state = b.damage[:0], b.halves[:0], 0, arrayOpen
 }
 
 // A scanner reads events from a window. Between events it stands on the first
@@ -96,7 +97,7 @@ func (s *scanner) readPredicted(out *block, stop int) {
 	}
 	shift := len(out.Text) - s.pos
 	for s.pos < stop {
-		end := s.matchMany(buf, stop, shift, &out.Page)
+		end := s.matchMany(buf, stop, shift, out)
 		if end == 0 {
 			return
 		}
@@ -112,6 +113,7 @@ func (s *scanner) readPredicted(out *block, stop int) {
 		}
 		if s.omits(&out.Rows[rows], out.Cells) {
 			out.Rows, out.Cells, s.pos = out.Rows[:rows], out.Cells[:cells], next
+			out.omitted++
 			continue
 		}
 		if r := &out.Rows[rows]; s.ending.isIrregular || r.Start == noTime || !hasDuration(r) {
@@ -145,8 +147,8 @@ func (s *scanner) findNext(at int) int {
 
 // omits reports whether the row just matched is to be left out.
 func (s *scanner) omits(r *event.Row, cells []event.Cell) bool {
-	id := s.ending.arrowID
-	return id != 0 && cells[int(r.Cells)+id-1]&event.GraphEdgeBits == 0 && r.Start != noTime && hasDuration(r)
+	end := s.ending.arrowIDEnd
+	return end != 0 && cells[int(r.Cells)+end-1]&event.GraphEdgeBits == 0 && r.Start != noTime && hasDuration(r)
 }
 
 // mustRewrite reports whether the text of the row just matched is wanted, and
@@ -168,6 +170,7 @@ func (s *scanner) add(out *block, object []byte, offset int64) error {
 	}
 	if r := out.Rows[len(out.Rows)-1]; s.omits(&r, out.Cells) {
 		out.Rows, out.Cells = out.Rows[:len(out.Rows)-1], out.Cells[:r.Cells]
+		out.omitted++
 		return nil
 	}
 	if s.mustRewrite(&out.Rows[len(out.Rows)-1]) {

@@ -95,8 +95,8 @@ func (r *reader) addRenderStage(g *renderStage, awaited []uint64) {
 	}
 	row := event.Row{Start: g.time, Duration: g.duration, Name: name, Lane: q.lane}
 	r.addRow(&row, r.shapeOf(a.layout, event.Slice, r.stageCategory(g)), a.cells)
-	if len(awaited) == 0 && a.layout.has(correlation) && !r.output.omitsArrows {
-		r.addArrow(event.FlowFinish, a.byRole[correlation], q.lane, g.time)
+	if len(awaited) == 0 && a.layout.has(correlation) {
+		r.addLaunchArrow(event.FlowFinish, a.byRole[correlation], q.lane, g.time)
 	}
 	if isGraphNode {
 		r.addGraphNode(graphNode{g.id, g.time, min(g.time+g.duration, event.MaxTime), q.lane}, awaited)

@@ -58,6 +58,14 @@ func (r *reader) addRow(row *event.Row, shape event.ShapeRef, cells []event.Cell
 	}
 }
 
+func (r *reader) addLaunchArrow(phase event.Phase, id event.Cell, lane uint32, time int64) {
+	if !r.output.omitsArrows {
+		r.addArrow(phase, id, lane, time)
+	} else if r.err == nil {
+		r.err = r.builder.CountOmitted(1)
+	}
+}
+
 // addArrow adds an end of an arrow from a launch to its work, or between two nodes of a graph.
 func (r *reader) addArrow(phase event.Phase, id event.Cell, lane uint32, time int64) {
 	o := &r.output

@@ -49,14 +49,17 @@ func TestPyTorchFile(t *testing.T) {
 func TestOnlyTheArrowsOfLaunchesAreOmitted(t *testing.T) {
 	var arrows []string
 	file := source.FromBytes("t", slices.Concat(pytorchFile...))
-	_, err := importer.Scan(t.Context(), file, event.ReadOptions{Omit: event.LaunchFlows}, func(e event.Event) error {
+	meta, err := importer.Scan(t.Context(), file, event.ReadOptions{Omit: event.LaunchFlows}, func(e event.Event) error {
 		if e.Kind() == event.LaunchFlow {
 			arrows = append(arrows, describe(e))
 		}
 		return nil
 	})
 	if want := pytorchEvents[len(pytorchEvents)-2:]; err != nil || !slices.Equal(arrows, want) {
-		t.Errorf("got %q and %v, want %q", arrows, err, want)
+		t.Fatalf("got %q and %v, want %q", arrows, err, want)
+	}
+	if whole := expect(t, pytorchFile, "", pytorchEvents...); meta.Extent != whole.Extent {
+		t.Errorf("got %+v, want %+v", meta.Extent, whole.Extent)
 	}
 }
 

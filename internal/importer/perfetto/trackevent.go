@@ -129,7 +129,7 @@ func (r *reader) addTrackEvent(e *trackEvent) {
 		row := event.Row{Start: e.time, Duration: e.duration, Name: e.name, Lane: r.laneOf(e.track)}
 		r.addRow(&row, r.shapeOf(a.layout, e.phase, e.category), a.cells)
 	}
-	if e.launches && a.layout.has(correlation) && e.time != noTime && !r.output.omitsArrows {
-		r.addArrow(event.FlowStart, a.byRole[correlation], r.laneOf(e.track), e.time)
+	if e.launches && a.layout.has(correlation) && e.time != noTime {
+		r.addLaunchArrow(event.FlowStart, a.byRole[correlation], r.laneOf(e.track), e.time)
 	}
 }

@@ -105,7 +105,7 @@ func (all *runs) add(r run) {
 // A layer is runs whose gaps are filled from those below.
 type layer struct {
 	runs, below runs
-	passed      int // how many of those
+	passed      int // of the runs below
 }
 
 // cover adds a run on top. They must come in order of start.

@@ -88,6 +88,11 @@ func (x *Index) Range(thread ThreadID, layer Layer) (first, end NodeID) {
 	return r.first, r.end
 }
 
+// HasFrames reports whether any thread has Python frames.
+func (x *Index) HasFrames() bool {
+	return slices.ContainsFunc(x.Threads, func(t Thread) bool { return t.layers[Frames].first < t.layers[Frames].end })
+}
+
 // NodesIn yields the nodes of one layer of all threads, ascending.
 func (x *Index) NodesIn(layer Layer) iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) {
