@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kinetrace/kinetrace/internal/base/interval"
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/event"
 )
@@ -32,20 +33,33 @@ type openSlice struct {
 	event int32
 }
 
-type sliceStack []openSlice
+// A nesting stacks the slices of one drawn lane, which come in drawingOrder.
+type nesting struct {
+	open   []openSlice
+	last   interval.Interval
+	hidden []flag
+}
 
-// push adds a slice if it nests, and otherwise returns the one that it outlives.
-func (s *sliceStack) push(e event.Event, position int32) (outlived int32, nests bool) {
-	stack := *s
-	for len(stack) > 0 && stack[len(stack)-1].end <= e.Start() {
-		stack = stack[:len(stack)-1]
+// add reports whether the slice did come in that order.
+func (n *nesting) add(e event.Event, position int32) bool {
+	start, end, top := e.Start(), e.End(), len(n.open)-1
+	if top >= 0 && (start < n.last.Start || start == n.last.Start && end > n.last.End) {
+		return false
 	}
-	if top := len(stack) - 1; top >= 0 && e.End() > stack[top].end {
-		*s = stack
-		return stack[top].event, false
+	n.last.Start, n.last.End = start, end
+	for top >= 0 && n.open[top].end <= start {
+		top--
 	}
-	*s = append(stack, openSlice{e.End(), position})
-	return 0, true
+	n.open = n.open[:top+1]
+	switch {
+	case top < 0 || end <= n.open[top].end:
+		n.open = append(n.open, openSlice{end, position})
+	case e.Kind().IsDeviceWork():
+		n.hidden = append(n.hidden, flag{&hiddenWork, position, n.open[top].event, end - start})
+	default:
+		n.hidden = append(n.hidden, flag{&hiddenOther, position, n.open[top].event, end - start})
+	}
+	return true
 }
 
 // drawnLane numbers the lanes that are judged: the Python frames of each, and its other slices.
@@ -61,52 +75,48 @@ func slicesByLane(t *event.Trace, part event.Part) [][]int32 {
 	lanes := make([][]int32, 2*t.LaneCount())
 	for i, e := range part.Events() {
 		if e.Phase() == event.Slice && t.HasTime(e) {
-			lane := &lanes[drawnLane(e)]
-			*lane = list.Append(*lane, int32(i))
+			list.Push(&lanes[drawnLane(e)], int32(i))
 		}
 	}
 	return lanes
 }
 
-// hiddenIn flags the slices of a drawn lane that do not nest. It sorts the lane.
-func (s *survey) hiddenIn(lane []int32) (flags []flag) {
-	var stack sliceStack
-	var lastStart, lastDuration int64
-	for i, position := range lane {
-		e := s.at(position)
-		// The longest lanes, those of Python's frames, are written in order.
-		if i > 0 && (e.Start() < lastStart || e.Start() == lastStart && e.Duration() > lastDuration) {
-			list.SortRuns(lane, s.drawingOrder)
-			return s.hiddenIn(lane)
+// nestFrames takes Python's frames as they are written, and reports whether that was in order, as it mostly is.
+func nestFrames(t *event.Trace, lanes []nesting) bool {
+	for i, e := range t.EventsOf(event.KindsOf(event.Python)) {
+		if t.HasTime(e) && !lanes[2*e.LaneID()].add(e, int32(i)) {
+			clear(lanes)
+			return false
 		}
-		lastStart, lastDuration = e.Start(), e.Duration()
-		parent, nests := stack.push(e, position)
-		if nests {
-			continue
-		}
-		kind := &hiddenOther
-		if e.Kind().IsDeviceWork() {
-			kind = &hiddenWork
-		}
-		flags = append(flags, flag{kind, position, parent, e.Duration()})
 	}
-	return flags
+	return true
 }
 
 func checkNesting(p *pass) {
 	t := p.trace
-	flags := make([][]flag, 2*t.LaneCount())
-	parts := t.Parts(event.AllKinds&^event.KindsOf(event.Memory, event.LaunchFlow, event.BackwardFlow), len(flags))
+	lanes, unsorted := make([]nesting, 2*t.LaneCount()), event.AllKinds&^event.KindsOf(event.Memory, event.LaunchFlow, event.BackwardFlow)
+	if nestFrames(t, lanes) {
+		unsorted &^= event.KindsOf(event.Python)
+	}
+	parts := t.Parts(unsorted, len(lanes))
 	byLane := make([][][]int32, len(parts))
 	t.Each(len(parts), func(i int) { byLane[i] = slicesByLane(t, parts[i]) })
-	t.Each(len(flags), func(lane int) {
+	t.Each(len(lanes), func(lane int) {
 		pieces := make([][]int32, len(parts))
 		for i := range pieces {
 			pieces[i] = byLane[i][lane]
 		}
-		flags[lane] = p.hiddenIn(slices.Concat(pieces...))
+		positions, n := slices.Concat(pieces...), lanes[lane] // a copy, since neighbours share a cache line
+		list.SortRuns(positions, p.drawingOrder)
+		for _, position := range positions {
+			n.add(p.at(position), position)
+		}
+		lanes[lane] = n
 	})
-	p.checked, p.flags = t.Meta().Slices-len(p.untimed), slices.Concat(flags...)
+	p.checked = t.Meta().Slices - len(p.untimed)
+	for i := range lanes {
+		p.flags = append(p.flags, lanes[i].hidden...)
+	}
 	p.describe = func(f flag) string {
 		e, parent := p.at(f.event), p.at(f.other)
 		return fmt.Sprintf("'%s' on %s at ts=%sus starts %.3fus before '%s' ends, and ends %.3fus after it", e.Name(), laneOf(e),

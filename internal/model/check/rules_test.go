@@ -151,6 +151,7 @@ func TestHiddenSlices(t *testing.T) {
 		{"a child outlives its parent", []string{op(15, 10), op(10, 10)}, "passed 1/2 hidden_slice"},
 		{"an annotation straddles the frames that open and close it", []string{frame(10, 5), slice("user_annotation", "step", 1, 1, 12, 20, ""), frame(30, 5)}, "passed 0/3"},
 		{"a frame outlives its caller", []string{frame(10, 10), frame(15, 10)}, "passed 1/2 hidden_slice"},
+		{"frames are out of order", []string{frame(30, 10), frame(35, 10), frame(15, 10), frame(10, 10), frame(12, 2)}, "passed 2/5 hidden_slice"},
 		{"kernels overlap", []string{kernel(10, 10, 1), kernel(19.6, 10, 1), kernelOn(1, 7, 15, 10, 2)}, "passed 1/3 hidden_device_work"},
 	})
 }
