@@ -35,7 +35,7 @@ func (d *document) readHead(named bool) error {
 	switch {
 	case !ok:
 		return notTrace(d.offset(), "the file is empty")
-	case c == '{' && d.startsWithEvent():
+	case c == '{' && startsWithEvent(d.peek(windowSize)):
 		d.damage.Add(event.MissingArray, d.offset(), 0)
 		d.head, d.bare, d.loose = append(d.head, "[\n  "...), true, true
 		return nil
@@ -53,11 +53,10 @@ func (d *document) readHead(named bool) error {
 
 // startsWithEvent tells JSON Lines of events from a document, and from other
 // JSON Lines, in which "ph" and "ts" may mean something else.
-func (d *document) startsWithEvent() bool {
-	if !jsonrepair.StartsLikeEvent(d.peek(lookahead)) {
+func startsWithEvent(text []byte) bool {
+	if !jsonrepair.StartsLikeEvent(text) {
 		return false
 	}
-	text := d.peek(windowSize)
 	end, status := jsonscan.Value(text, 0)
 	if status != jsonscan.OK || !jsonrepair.IsEvent(text[:end]) {
 		return false

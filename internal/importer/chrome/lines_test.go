@@ -39,6 +39,13 @@ func TestEventsWithoutAnArray(t *testing.T) {
 	}
 }
 
+func TestJSONLinesMayStartWithMuchSpaceInTheirFirstEvent(t *testing.T) {
+	text := "{" + strings.Repeat(" ", 2*lookahead) + soundEvent[1:] + "\n" + soundEvent + "\n"
+	if got, _ := mustRead(t, []byte(text), serial); len(got) != 2 {
+		t.Errorf("got %q, want two events", got)
+	}
+}
+
 func TestDamagedJSONLines(t *testing.T) {
 	const line = soundEvent + "\n"
 	for _, c := range []struct {
