@@ -101,6 +101,9 @@ func (e Event) FlowNumber() ArgID {
 
 var flowID = Field{"id", InEvent}
 
+// FlowIDIn returns the position among an event's fields of the one that FlowID reads, or -1.
+func FlowIDIn(fields []Field) int { return positionIn(fields, flowID) }
+
 // Args yields the args in the order written.
 func (e Event) Args() iter.Seq2[string, Value] { return e.cellsOf(InArgs) }
 
@@ -132,9 +135,11 @@ func (e Event) find(want Field) Value {
 	return Value{}
 }
 
-// position returns that of the last such field, or -1.
-func (e Event) position(want Field) int {
-	for position, f := range slices.Backward(e.shape().fields) {
+func (e Event) position(want Field) int { return positionIn(e.shape().fields, want) }
+
+// positionIn returns that of the last such field, or -1.
+func positionIn(fields []Field, want Field) int {
+	for position, f := range slices.Backward(fields) {
 		if f == want {
 			return position
 		}

@@ -1,4 +1,4 @@
-// Package checksum works out gzip's CRC-32. With AVX2 it is twice as fast as
+// Package checksum works out gzip's CRC-32. With AVX2 it is up to twice as fast as
 // package crc32, since it divides by a multiple of the polynomial that has only five
 // terms, which takes no multiplication (Sam Russell's "Chorba" method).
 package checksum

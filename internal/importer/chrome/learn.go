@@ -26,12 +26,10 @@ type layout struct {
 // arrowIDEnd returns how many fields there are up to and with the id, if events of
 // this layout may be omitted, and otherwise 0.
 func (l layout) arrowIDEnd(omit event.Omissions) int {
-	for position, field := range slices.Backward(l.fields) {
-		if field == (event.Field{Key: "id", Place: event.InEvent}) && l.mayBeOmitted(omit) {
-			return position + 1
-		}
+	if !l.mayBeOmitted(omit) {
+		return 0
 	}
-	return 0
+	return 1 + event.FlowIDIn(l.fields)
 }
 
 func (l layout) mayBeOmitted(omit event.Omissions) bool {

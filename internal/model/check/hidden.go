@@ -84,7 +84,7 @@ func slicesByLane(t *event.Trace, part event.Part) [][]int32 {
 // nestFrames takes Python's frames as they are written, and reports whether that was in order, as it mostly is.
 func nestFrames(t *event.Trace, lanes []nesting) bool {
 	for i, e := range t.EventsOf(event.KindsOf(event.Python)) {
-		if t.HasTime(e) && !lanes[2*e.LaneID()].add(e, int32(i)) {
+		if t.HasTime(e) && !lanes[drawnLane(e)].add(e, int32(i)) {
 			clear(lanes)
 			return false
 		}
