@@ -104,6 +104,10 @@ func (p *predictor) learn(object []byte, omit event.Omissions) bool {
 	if p.trieSize > maxTrieSize {
 		p.root.next, p.trieSize, p.forks = nil, 0, nil
 	}
+	for key := range jsonscan.Members(object, 0) {
+		p.afterKey = object[key.End]
+		break
+	}
 	p.cellRoom = max(p.cellRoom, len(holes))
 	e, from := &p.root, 0
 	for _, h := range holes {
@@ -149,7 +153,7 @@ func (p *predictor) promote(parent *edge, text []byte, r role) *edge {
 			p.forks = append(p.forks, parent)
 		}
 		// With a mask of 0 no text gives the word 1, so last matches no number yet.
-		found = &edge{literal: literalOf(text), role: r, salt: uint32(p.trieSize) * spread >> 28, last: number{word: 1}}
+		found = &edge{literal: literalOf(text), role: r, salt: uint32(p.trieSize) * spread >> 28, last: number{word: 1}, guesses: firstGuesses()}
 	}
 	found.sibling, parent.next = parent.next, found
 	return found

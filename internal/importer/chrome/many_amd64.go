@@ -3,6 +3,7 @@
 package chrome
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -27,6 +28,22 @@ type run struct {
 	omitted   int // arrows
 }
 
+// guesses are what followMany met last at an edge.
+//
+//nolint:unused // the assembly uses it
+type guesses struct {
+	form     *integerForm // in tables, so the collector need not see it change
+	toKeyEnd uint32       // how far behind a text the next key ended
+
+	// A pid or tid, with the byte that followed it.
+	idBits uint32 // one for each of those bytes
+	idText [16]byte
+	idSize int
+	id     event.Cell
+}
+
+func firstGuesses() guesses { return guesses{form: &tables.forms[0], idBits: math.MaxUint32} }
+
 // These let the assembler see the layouts and values of package event.
 //
 //nolint:unused // the assembly uses them
@@ -41,8 +58,6 @@ const (
 	cellShift     = event.CellShift
 	eightDigits   = 100_000_000 << cellShift // what moves the digits of a cell up by eight
 	graphEdgeBits = event.GraphEdgeBits
-	maxMicros     = int64(event.MaxTime / 1000)
-	maxDuration   = int64(event.MaxDuration)
 	maxHashed     = 2 << 10 // bytes of a text
 )
 
@@ -100,22 +115,27 @@ func (s *scanner) matchMany(buf []byte, stop, shift int, out *block) int {
 //nolint:unused // the assembly uses it
 type vectorTables struct {
 	forms [2 * 16]integerForm // by size less one, and then by sign
-	// A window of 16 from the count on moves so many digits to the end of a vector.
-	alignment [32]byte
-	least     [17]uint64 // below which a number has a leading zero
-	continues [256]bool
-	afterKey  [16]byte // by its lower half, a byte that may follow a key
 	// A window of 64 that starts so many bytes before the middle masks all but so many.
-	prefixes [128]byte
-	factors  [32]uint16 // of a hash
+	prefixes  [128]byte
+	factors   [32]uint16 // of a hash
+	continues [256]bool
+	unread    [4]int64 // the columns from rolePid on, before an event is read
+
+	// By the count of digits before the point, there are so many sound times from the least on.
+	least, counts [33]uint64
+	// A window of 16 from that count on moves so many digits to the end of a vector.
+	alignment [48]byte
+	decimals  [33]uint32 // by their count with the point: the mask of their values, or 0
+
+	spread, maxDuration uint64
 }
 
 // An integerForm is the integers of one size and sign.
 //
 //nolint:unused // the assembly uses it
 type integerForm struct {
-	// Each byte, and the one that follows, is at most its span above the lowest.
-	lowest, spans [16]byte
+	// Each byte, and the one that follows, less the lowest and plus the slack, is below 128.
+	lowest, slack [16]byte
 	alignment     [16]byte   // moves the digits to the end of a vector
 	least         event.Cell // the one that lowest spells
 	size          int
@@ -125,17 +145,17 @@ type integerForm struct {
 func formOf(size int, isNegative bool) integerForm {
 	f := integerForm{size: size}
 	// What follows is at most a comma, as white space is. Any other ending takes the slow way.
-	copy(f.spans[:], strings.Repeat("\x09", size)+","+strings.Repeat("\xff", len(f.spans)))
+	copy(f.slack[:], append(bytes.Repeat([]byte{127 - 9}, size), 127-','))
 	copy(f.lowest[:], strings.Repeat("0", size))
 	for i := range f.alignment {
 		f.alignment[i] = byte(i - len(f.alignment) + size)
 	}
 	first := 0
 	if isNegative {
-		f.lowest[0], f.spans[0], f.least, first = '-', 0, event.CellNegative, 1
+		f.lowest[0], f.slack[0], f.least, first = '-', 127, event.CellNegative, 1
 	}
 	if size > 1 {
-		f.lowest[first], f.spans[first] = '1', 8
+		f.lowest[first], f.slack[first] = '1', 127-8
 		f.least |= event.Cell(math.Pow10(size-first-1)) << event.CellShift
 	}
 	return f
@@ -149,9 +169,10 @@ var tables = func() (t vectorTables) {
 	for i := range t.alignment {
 		t.alignment[i] = byte(i - 16)
 	}
-	for digits, least := 2, uint64(10); digits < len(t.least); digits, least = digits+1, least*10 {
-		t.least[digits] = least
+	for digits, least, end := 1, uint64(0), uint64(10); digits <= 16; digits, least, end = digits+1, end, end*10 {
+		t.least[digits], t.counts[digits] = least, min(end, event.MaxTime/1000)-least
 	}
+	copy(t.decimals[2:], []uint32{0x0f, 0x0f0f, 0x0f0f0f})
 	for i := range len(t.prefixes) / 2 {
 		t.prefixes[i] = 0xff
 	}
@@ -159,6 +180,7 @@ var tables = func() (t vectorTables) {
 	for i := range t.factors {
 		t.factors[i] = uint16(random.Uint64() | 1)
 	}
-	t.continues, t.afterKey[' '%16], t.afterKey[':'%16] = continuesNumber, ' ', ':'
+	t.continues, t.unread[roleStart-rolePid] = continuesNumber, noTime
+	t.spread, t.maxDuration = longSpread, event.MaxDuration
 	return t
 }()

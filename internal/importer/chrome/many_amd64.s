@@ -5,6 +5,9 @@
 
 // No load starts past the end of the text, since nothing matches the zeros of
 // windowPadding and the search for a key stops there. None reaches further than that padding.
+//
+// The time goes by the count of instructions, so it pays to repeat some rather than jump to them.
+// Nor is a number or a text checked for what follows it, where the next edge will do that.
 
 #define P       DI  // the predictor
 #define RUN     R8
@@ -22,52 +25,92 @@
 // FILL puts a 32-bit word in all of a vector.
 #define FILL(word, x, y) MOVL $word, AX; VMOVD AX, x; VPBROADCASTD x, y
 
-#define FORM(field) (vectorTables_forms+field)(TABLES)(CX*1)
+// TRY_EDGE passes the edge if Y0 starts with its text, and otherwise goes on to its sibling.
+#define TRY_EDGE \
+	VPCMPEQB  (edge_literal+literal_words)(EDGE), Y0, Y1 \
+	VPMOVMSKB Y1, AX                                     \
+	CMPL      AX, (edge_literal+literal_bits)(EDGE)      \
+	JNE       sibling                                    \
+	ADDQ      (edge_literal+literal_size)(EDGE), AT      \
+	ADDL      $1, edge_hits(EDGE)                        \
+	MOVBLZX   edge_role(EDGE), ROLE
+
+#define NEXT_EDGE \
+	MOVQ    edge_next(EDGE), EDGE \
+	VMOVDQU (AT), Y0              \
+	TRY_EDGE
 
 // CLASSIFY puts the values of the next 32 digits in Y0, and a bit for each other byte in BX.
 #define CLASSIFY \
-	VMOVDQU   (AT), Y0  \
-	VPSUBB    Y8, Y0, Y0  \
-	VPADDUSB  Y9, Y0, Y1  \
+	VPADDB    (AT), Y8, Y0 \
+	VPADDUSB  Y9, Y0, Y1   \
 	VPMOVMSKB Y1, BX
 
-// CONVERT puts in AX the value of the first CX digits of Y0, at most 16. It changes BX.
-#define CONVERT \
-	VPSHUFB    vectorTables_alignment(TABLES)(CX*1), X0, X0 \
-	VPMADDUBSW X10, X0, X0        \
-	VPMADDWD   X11, X0, X0        \
-	VPACKUSDW  X0, X0, X0         \
-	VPMADDWD   X12, X0, X0        \
-	VMOVQ      X0, AX             \
-	MOVL       AX, BX             \
-	SHRQ       $32, AX            \
-	IMUL3Q     $100000000, BX, BX \
-	ADDQ       BX, AX
+// GATHER turns the 16 digits of X0 into two numbers of eight.
+#define GATHER \
+	VPMADDUBSW X10, X0, X0 \
+	VPMADDWD   X11, X0, X0 \
+	VPACKUSDW  X0, X0, X0  \
+	VPMADDWD   X12, X0, X0
 
-// IF_CONTINUES jumps if the byte so far ahead would make a number longer. It changes BX.
-#define IF_CONTINUES(distance, label) \
-	MOVBLZX (AT)(distance*1), BX                    \
-	CMPB    vectorTables_continues(TABLES)(BX*1), $0 \
-	JNE     label
+// KEY_ENDS puts 64 bytes in Y0 and Y1, and in AX a bit for each that follows a key's closing quote.
+#define KEY_ENDS(from) \
+	VMOVDQU   (from), Y0        \
+	VMOVDQU   32(from), Y1      \
+	VPCMPEQB  -1(from), Y13, Y3 \
+	VPCMPEQB  31(from), Y13, Y4 \
+	VPCMPEQB  Y0, Y7, Y5        \
+	VPAND     Y3, Y5, Y3        \
+	VPCMPEQB  Y1, Y7, Y5        \
+	VPAND     Y4, Y5, Y4        \
+	VPMOVMSKB Y3, AX            \
+	VPMOVMSKB Y4, BX            \
+	SHLQ      $32, BX           \
+	ORQ       BX, AX
 
-// KEY_ENDS puts in mask a bit for each of 32 bytes, in y, that ends a key: a colon
-// or a space behind a quote that is not escaped.
-#define KEY_ENDS(offset, y, mask) \
-	VMOVDQU   offset(AT)(CX*1), y          \
-	VPCMPEQB  (offset-1)(AT)(CX*1), Y13, Y3 \
-	VPCMPEQB  (offset-2)(AT)(CX*1), Y14, Y4 \
-	VPSHUFB   y, Y7, Y5                    \
-	VPCMPEQB  y, Y5, Y5                    \
-	VPANDN    Y3, Y4, Y3                   \
-	VPAND     Y3, Y5, Y3                   \
-	VPMOVMSKB Y3, mask
+// CUT clears all but the first count bytes of Y0 and Y1. It changes BX.
+#define CUT(count) \
+	MOVQ  TABLES, BX                             \
+	SUBQ  count, BX                              \
+	VPAND (vectorTables_prefixes+64)(BX), Y0, Y0 \
+	VPAND (vectorTables_prefixes+96)(BX), Y1, Y1
 
-// MIX adds Y0 and Y1 to the hash in Y2.
-#define MIX \
-	VPXOR    Y2, Y0, Y0                                \
-	VPMADDWD vectorTables_factors(TABLES), Y0, Y0      \
-	VPMADDWD (vectorTables_factors+32)(TABLES), Y1, Y1 \
-	VPADDD   Y0, Y1, Y2
+// MIX puts a hash of first and Y1 in Y2.
+#define MIX(first) \
+	VPMADDWD vectorTables_factors(TABLES), first, Y3   \
+	VPMADDWD (vectorTables_factors+32)(TABLES), Y1, Y4 \
+	VPADDD   Y3, Y4, Y2
+
+// GUESS puts in DX the text that the hash in Y2 last stood for, and its size in SCRATCH. Going by the
+// size that the search for a key implies, and only checking that, lets the processor run ahead.
+#define GUESS(otherSize) \
+	VEXTRACTI128 $1, Y2, X3                      \
+	VPADDD       X3, X2, X2                      \
+	VPSHUFD      $0x0e, X2, X3                   \
+	VPADDD       X3, X2, X2                      \
+	VMOVQ        X2, AX                          \
+	MOVQ         AX, predictor_context(P)        \
+	IMULQ        vectorTables_spread(TABLES), AX \
+	SHRQ         $(64-const_guessBits), AX       \
+	XORL         edge_salt(EDGE), AX             \
+	MOVL         texts_guesses(TEXTS)(AX*4), DX  \
+	ADDQ         texts_arena(TEXTS), DX          \
+	MOVL         REACH, SCRATCH                  \
+	SUBL         LASTKEY, SCRATCH                \
+	CMPL         SCRATCH, const_textSizeAt(DX)   \
+	JNE          otherSize
+
+// SAME_BYTES puts in CX a bit for each byte of Y0 and Y1 that a text has too.
+#define SAME_BYTES(text) \
+	VPCMPEQB  const_textBytesAt(text), Y0, Y3      \
+	VPCMPEQB  (const_textBytesAt+32)(text), Y1, Y4 \
+	VPMOVMSKB Y3, CX                               \
+	VPMOVMSKB Y4, BX                               \
+	SHLQ      $32, BX                              \
+	ORQ       BX, CX
+
+#define GUESSED(offset) (edge_guesses+offset)(EDGE)
+#define LASTKEY GUESSED(guesses_toKeyEnd)
 
 // func followMany(p *predictor, r *run, from *edge) (last *edge)
 TEXT ·followMany(SB), NOSPLIT, $0-32
@@ -80,80 +123,75 @@ TEXT ·followMany(SB), NOSPLIT, $0-32
 	MOVQ (predictor_cells+8)(P), AX
 	LEAQ (CELLS)(AX*8), CELLS
 	LEAQ ·tables(SB), TABLES
-	FILL(0x30303030, X8, Y8)   // '0'
+	FILL(0xd0d0d0d0, X8, Y8)   // takes '0' to 0
 	FILL(0x76767676, X9, Y9)   // takes any byte above 9 to 128 or more
 	FILL(0x010a010a, X10, X10) // 10 and 1
 	FILL(0x00010064, X11, X11) // 100 and 1
 	FILL(0x00012710, X12, X12) // 10,000 and 1
 	FILL(0x22222222, X13, Y13) // quotes
-	FILL(0x5c5c5c5c, X14, Y14) // backslashes
 	FILL(const_eightDigits, X6, X6)
-	VBROADCASTI128 vectorTables_afterKey(TABLES), Y7
+	VPBROADCASTB predictor_afterKey(P), Y7
+	VMOVDQU vectorTables_unread(TABLES), Y14
 
 	PCALIGN $64
-nextEdge:
+afterLiteral:
 	PREFETCHT0 2048(AT)
-	VMOVDQU (AT), Y0
-	MOVQ    edge_next(EDGE), EDGE
 
-tryEdge:
-	VPXOR   (edge_literal+literal_words)(EDGE), Y0, Y1
-	VPTEST  (edge_literal+literal_masks)(EDGE), Y1
-	JNZ     sibling
-	ADDQ    (edge_literal+literal_size)(EDGE), AT
-	INCL    edge_hits(EDGE)
-	MOVBLZX edge_role(EDGE), ROLE
-	LEAL    -const_roleCell(ROLE), AX
-	CMPL    AX, $(const_roleTid-const_roleCell)
-	JHI     notCell
+nextEdge:
+	NEXT_EDGE
+
+dispatch:
+	CMPL ROLE, $const_roleOmitted
+	JHI  notCell
+	TESTL ROLE, ROLE
+	JZ   afterLiteral
 
 	// Advancing by the last form, and only checking it, lets the processor run ahead.
-	MOVL     edge_form(EDGE), CX
-	VMOVDQU  (AT), X2
-	VPSUBB   FORM(integerForm_lowest), X2, X0
-	VPSUBUSB FORM(integerForm_spans), X0, X1
-	VPTEST   X1, X1
-	JNZ      otherForm
+cell:
+	MOVQ      GUESSED(guesses_form), CX
+	VMOVDQU   (AT), X2
+	VPSUBB    integerForm_lowest(CX), X2, X0
+	VPADDUSB  integerForm_slack(CX), X0, X1
+	VPMOVMSKB X1, AX
+	TESTL     AX, AX
+	JNZ       otherForm
 
 integer:
-	ADDQ       FORM(integerForm_size), AT
-	CMPL       ROLE, $const_roleOmitted
-	JEQ        nextEdge
-	VPSHUFB    FORM(integerForm_alignment), X0, X0
-	VPMADDUBSW X10, X0, X0
-	VPMADDWD   X11, X0, X0
-	VPACKUSDW  X0, X0, X0
-	VPMADDWD   X12, X0, X0
-	VPMULUDQ   X6, X0, X1
-	VPSRLQ     $(32-const_cellShift), X0, X0
-	VPADDQ     FORM(integerForm_least), X0, X0
-	VPADDQ     X1, X0, X0
-	JHI        column // as ROLE compared: vector instructions leave the flags alone
-	VMOVQ      X0, (CELLS)
-	ADDQ       $8, CELLS
-	JMP        nextEdge
-
-column:
-	VMOVQ X0, predictor_columns(P)(ROLE*8)
-	JMP   nextEdge
+	ADDQ     integerForm_size(CX), AT
+	CMPL     ROLE, $const_roleOmitted
+	JEQ      nextEdge
+	VPSHUFB  integerForm_alignment(CX), X0, X0
+	GATHER
+	VPMULUDQ X6, X0, X1
+	VPSRLQ   $(32-const_cellShift), X0, X0
+	VPADDQ   integerForm_least(CX), X0, X0
+	VPADDQ   X1, X0, X0
+	JHI      newID // as ROLE compared: vector instructions leave the flags alone
+	VMOVQ    X0, (CELLS)
+	ADDQ     $8, CELLS
+	NEXT_EDGE
+	CMPL     ROLE, $const_roleCell
+	JEQ      cell
+	JMP      dispatch
 
 sibling:
 	MOVQ  edge_sibling(EDGE), EDGE
 	TESTQ EDGE, EDGE
-	JNZ   tryEdge
-	JMP   leave
+	JZ    leave
+	TRY_EDGE
+	JMP   dispatch
 
-	// The cell is in AX.
-put:
-	CMPL ROLE, $const_roleCell
-	JNE  putColumn
-	MOVQ AX, (CELLS)
-	ADDQ $8, CELLS
-	JMP  nextEdge
-
-putColumn:
-	MOVQ AX, predictor_columns(P)(ROLE*8)
-	JMP  nextEdge
+newID:
+	VMOVQ   X0, predictor_columns(P)(ROLE*8)
+	VMOVQ   X0, GUESSED(guesses_id)
+	VMOVDQU X2, GUESSED(guesses_idText)
+	MOVQ    integerForm_size(CX), CX
+	MOVQ    CX, GUESSED(guesses_idSize)
+	MOVL    $2, AX
+	SHLL    CX, AX
+	DECL    AX
+	MOVL    AX, GUESSED(guesses_idBits)
+	JMP     nextEdge
 
 	// DX becomes the size of the sign, and AX that of the whole.
 otherForm:
@@ -170,7 +208,9 @@ otherForm:
 	TZCNTL  BX, AX
 	CMPL    AX, $16
 	JHI     value
-	IF_CONTINUES(AX, value)
+	MOVBLZX (AT)(AX*1), BX
+	CMPB    vectorTables_continues(TABLES)(BX*1), $0
+	JNE     value
 	LEAL    -1(AX), BX
 	CMPL    CX, $1
 	SBBL    CX, CX
@@ -178,202 +218,228 @@ otherForm:
 	JNZ     value
 	LEAL    (DX)(BX*2), CX
 	IMUL3L  $integerForm__size, CX, CX
-	VPSUBB  FORM(integerForm_lowest), X2, X0
+	LEAQ    vectorTables_forms(TABLES)(CX*1), CX
+	VPSUBB  integerForm_lowest(CX), X2, X0
 	CMPL    AX, $16
 	JEQ     integer // its form has no room to check what follows
-	MOVL    CX, edge_form(EDGE)
+	MOVQ    CX, GUESSED(guesses_form)
 	JMP     integer
 
 value:
 	LEAQ predictor_values(P), TEXTS
+	JMP  text
+
+notCell:
+	CMPL ROLE, $const_roleName
+	JCS  column
+	JHI  end
+	LEAQ predictor_names(P), TEXTS
 
 	// Where a text ends is not known without parsing it, but the next key is easily
 	// found. The context of the guess is a hash of all up to there.
 text:
-	VPXOR X2, X2, X2
-	XORL  CX, CX
+	PREFETCHT0 2048(AT)
+	KEY_ENDS(AT)
+	JZ     longText
+	TZCNTQ AX, REACH
+	CUT(REACH)
+	MIX(Y0)
+	GUESS(otherSize)
+	SAME_BYTES(DX)
+	NOTQ   CX
+	BZHIQ  SCRATCH, CX, CX
+	JNZ    leave
 
-hash:
-	KEY_ENDS(0, Y0, AX)
-	KEY_ENDS(32, Y1, BX)
-	SHLQ   $32, BX
-	ORQ    BX, AX
-	JZ     hashMore
-	TZCNTQ AX, AX
-	LEAQ   (CX)(AX*1), REACH
-	NEGQ   AX
-	VPAND  (vectorTables_prefixes+64)(TABLES)(AX*1), Y0, Y0
-	VPAND  (vectorTables_prefixes+96)(TABLES)(AX*1), Y1, Y1
-	MIX
-
-guess:
-	VEXTRACTI128 $1, Y2, X0
-	VPADDD       X0, X2, X2
-	VPSHUFD      $0x0e, X2, X0
-	VPADDD       X0, X2, X2
-	VMOVQ        X2, AX
-	RORXQ        $32, AX, BX
-	ADDL         BX, AX
-	MOVL         AX, predictor_context(P)
-	IMUL3L       $(const_spread-(1<<32)), AX, AX
-	SHRL         $(32-const_guessBits), AX
-	XORL         edge_salt(EDGE), AX
-	MOVL         texts_guesses(TEXTS)(AX*4), DX
-	TESTL        DX, DX
-	JZ           leave
-	ADDQ         texts_arena(TEXTS), DX
-
-	// Going by the size that the search implies, and only checking that, lets the processor run ahead.
-	MOVL REACH, SCRATCH
-	SUBL edge_toKeyEnd(EDGE), SCRATCH
-	CMPL SCRATCH, const_textSizeAt(DX)
-	JNE  otherKey
-
-sized:
-	XORL CX, CX
-
-compare:
-	VMOVDQU   (AT)(CX*1), Y0
-	VMOVDQU   32(AT)(CX*1), Y1
-	VPCMPEQB  const_textBytesAt(DX)(CX*1), Y0, Y0
-	VPCMPEQB  (const_textBytesAt+32)(DX)(CX*1), Y1, Y1
-	VPMOVMSKB Y0, AX
-	VPMOVMSKB Y1, BX
-	SHLQ      $32, BX
-	LEAQ      1(AX)(BX*1), AX
-	ADDQ      $64, CX
-	CMPQ      CX, SCRATCH
-	JCS       compareMore
-	TZCNTQ    AX, AX
-	LEAQ      -64(AX)(CX*1), AX
-	CMPQ      AX, SCRATCH
-	JCS       leave
-	IF_CONTINUES(SCRATCH, leave)
+sameText:
 	ADDQ SCRATCH, AT
 	MOVQ (DX), AX
 	CMPL ROLE, $const_roleName
 	JNE  put
 	SHRQ $const_cellShift, AX
 	MOVQ AX, COLUMN(const_roleName)
-	JMP  nextEdge
+	NEXT_EDGE
+	CMPL ROLE, $const_rolePid
+	JNE  dispatch
 
-otherKey:
-	MOVL const_textSizeAt(DX), SCRATCH
-	SUBL SCRATCH, REACH
-	MOVL REACH, edge_toKeyEnd(EDGE)
-	JMP  sized
-
-compareMore:
-	TESTQ AX, AX
-	JZ    compare
-	JMP   leave
-
-hashMore:
-	MIX
-	ADDQ $64, CX
-	MOVQ CX, REACH
-	CMPQ CX, $const_maxHashed
-	JCC  guess
-	LEAQ const_windowPadding(AT)(CX*1), AX
-	SUBQ run_text(RUN), AX
-	CMPQ AX, (run_text+8)(RUN)
-	JLS  hash
-	JMP  guess
-
-notCell:
-	TESTL ROLE, ROLE
-	JZ    nextEdge
-	LEAQ predictor_names(P), TEXTS
-	CMPL ROLE, $const_roleName
-	JEQ  text
-	JHI  end
+	// A pid or tid is mostly the last one.
+id:
+	VMOVDQU   (AT), X2
+	VPCMPEQB  GUESSED(guesses_idText), X2, X0
+	VPMOVMSKB X0, AX
+	ANDNL     GUESSED(guesses_idBits), AX, AX
+	JNZ       cell
+	ADDQ      GUESSED(guesses_idSize), AT
+	MOVQ      GUESSED(guesses_id), AX
+	MOVQ      AX, predictor_columns(P)(ROLE*8)
+	NEXT_EDGE
+	CMPL      ROLE, $const_roleTid
+	JEQ       id
+	CMPL      ROLE, $const_roleStart
+	JNE       dispatch
 
 	// The lengths of times vary too much to be guessed. DX becomes that of the whole.
+time:
+	PREFETCHT0 2048(AT)
 	CLASSIFY
-	TZCNTL BX, CX
-	BLSRL  BX, DX
-	LEAL   -1(CX), AX
-	CMPL   AX, $15
-	JHI    leave
-	CONVERT
-	CMPQ   AX, vectorTables_least(TABLES)(CX*8)
-	JCS    leave
-	MOVQ   $const_maxMicros, BX
-	CMPQ   AX, BX
-	JCC    leave
-	IMUL3Q $1000, AX, AX
-	CMPB   (AT)(CX*1), $'.'
-	JNE    wholeMicros
-	TZCNTL DX, DX
-	MOVL   1(AT)(CX*1), BX
-	NOTL   CX
-	ADDL   DX, CX               // the count of decimals
-	LEAL   -1(CX), SCRATCH
-	CMPL   SCRATCH, $2
-	JHI    leave
-	SHLL   $3, CX
-	BZHIL  CX, BX, BX
-	MOVL   BX, CX
-	ANDL   $0x0f000f, BX
-	IMUL3L $(100<<16+1), BX, BX
-	SHRL   $16, BX              // 100 times the first decimal, plus the third
-	SHRL   $8, CX
-	ANDL   $15, CX
-	LEAL   (CX)(CX*4), CX
-	ADDQ   BX, AX
-	LEAQ   (AX)(CX*2), AX
+	TZCNTL  BX, CX
+	BLSRL   BX, DX
+	VPSHUFB vectorTables_alignment(TABLES)(CX*1), X0, X0
+	GATHER
+	VMOVQ   X0, AX
+	MOVL    AX, BX
+	SHRQ    $32, AX
+	IMUL3Q  $100000000, BX, BX
+	ADDQ    BX, AX
+	MOVQ    AX, BX
+	SUBQ    vectorTables_least(TABLES)(CX*8), BX
+	CMPQ    BX, vectorTables_counts(TABLES)(CX*8)
+	JCC     leave
+	IMUL3Q  $1000, AX, AX
+	LEAQ    (AT)(CX*1), SCRATCH
+	CMPB    (SCRATCH), $'.'
+	JNE     putTime
+	TZCNTL  DX, DX
+	MOVL    DX, BX
+	SUBL    CX, BX                 // one more than the count of decimals
+	MOVL    vectorTables_decimals(TABLES)(BX*4), BX
+	TESTL   BX, BX
+	JZ      leave
+	ANDL    1(SCRATCH), BX
+	LEAQ    (AT)(DX*1), SCRATCH
+	MOVBLZX BH, CX
+	ANDL    $0x0f000f, BX
+	IMUL3L  $(100<<16+1), BX, BX
+	SHRL    $16, BX                // 100 times the first decimal, plus the third
+	LEAL    (CX)(CX*4), CX
+	ADDQ    BX, AX
+	LEAQ    (AX)(CX*2), AX
 
 putTime:
-	IF_CONTINUES(DX, leave)
-	ADDQ    DX, AT
-	MOVQ    AX, predictor_columns(P)(ROLE*8)
-	JMP     nextEdge
+	MOVQ SCRATCH, AT
+	MOVQ AX, predictor_columns(P)(ROLE*8)
+	NEXT_EDGE
+	CMPL ROLE, $const_roleDuration
+	JEQ  time
+	JMP  dispatch
 
-wholeMicros:
-	MOVL CX, DX
-	JMP  putTime
+column:
+	CMPL ROLE, $const_roleStart
+	JCS  id
+	JMP  time
+
+	// The cell is in AX.
+put:
+	CMPL ROLE, $const_roleCell
+	JNE  putColumn
+	MOVQ AX, (CELLS)
+	ADDQ $8, CELLS
+	JMP  nextEdge
+
+putColumn:
+	MOVQ AX, predictor_columns(P)(ROLE*8)
+	JMP  nextEdge
+
+longText:
+	MOVQ    run_text(RUN), DX
+	ADDQ    (run_text+8)(RUN), DX
+	SUBQ    $const_windowPadding, DX
+	LEAQ    (const_maxHashed-1)(AT), AX
+	CMPQ    AX, DX
+	CMOVQCS AX, DX
+	MOVQ    AT, CX
+	VPXOR   X2, X2, X2
+
+hashMore:
+	VPXOR Y2, Y0, Y0
+	MIX(Y0)
+	ADDQ  $64, CX
+	XORL  AX, AX
+	CMPQ  CX, DX
+	JHI   hashed
+	PREFETCHT0 2048(CX)
+	KEY_ENDS(CX)
+	JZ    hashMore
+	TZCNTQ AX, AX
+	CUT(AX)
+	VPXOR Y2, Y0, Y0
+	MIX(Y0)
+
+hashed:
+	LEAQ (CX)(AX*1), REACH
+	SUBQ AT, REACH
+	GUESS(otherSize)
+
+compare:
+	MOVQ AT, REACH
+	MOVQ DX, TEXTS
+	MOVQ SCRATCH, AX
+
+compareMore:
+	VMOVDQU (REACH), Y0
+	VMOVDQU 32(REACH), Y1
+	SAME_BYTES(TEXTS)
+	CMPQ    AX, $64
+	JLS     compareLast
+	ADDQ    $64, REACH
+	ADDQ    $64, TEXTS
+	SUBQ    $64, AX
+	CMPQ    CX, $-1
+	JEQ     compareMore
+	JMP     leave
+
+compareLast:
+	NOTQ  CX
+	BZHIQ AX, CX, CX
+	JZ    sameText
+	JMP   leave
+
+otherSize:
+	CMPQ DX, texts_arena(TEXTS)
+	JEQ  leave // there was no guess
+	MOVL const_textSizeAt(DX), SCRATCH
+	SUBL SCRATCH, REACH
+	JCS  compare
+	MOVL REACH, LASTKEY
+	JMP  compare
 
 	// The event has matched. DX becomes the position of the next.
 end:
-	VMOVDQU (AT), Y0
-	VPXOR   (run_separator+literal_words)(RUN), Y0, Y0
-	VPTEST  (run_separator+literal_masks)(RUN), Y0
-	JNZ     leave
-	MOVQ    (run_separator+literal_size)(RUN), DX
-	LEAQ    -1(AT)(DX*1), DX
-	SUBQ    run_text(RUN), DX
-	CMPQ    DX, run_stop(RUN)
-	JGE     leave
-	MOVQ    edge_ending(EDGE), SCRATCH
-	CMPB    ending_isIrregular(SCRATCH), $0
-	JNE     leave
-	MOVQ    $const_noTime, AX
-	CMPQ    AX, COLUMN(const_roleStart)
-	JEQ     leave
-	MOVQ    $const_maxDuration, AX
-	CMPQ    AX, COLUMN(const_roleDuration)
-	JCS     leave
-	MOVQ    ending_arrowIDEnd(SCRATCH), CX
-	TESTQ   CX, CX
-	JNZ     arrow
+	VMOVDQU   (AT), Y0
+	VPCMPEQB  (run_separator+literal_words)(RUN), Y0, Y0
+	VPMOVMSKB Y0, AX
+	CMPL      AX, (run_separator+literal_bits)(RUN)
+	JNE       leave
+	MOVQ      (run_separator+literal_size)(RUN), DX
+	LEAQ      -1(AT)(DX*1), DX
+	SUBQ      run_text(RUN), DX
+	CMPQ      DX, run_stop(RUN)
+	JGE       leave
+	MOVQ      edge_ending(EDGE), SCRATCH
+	CMPB      ending_isIrregular(SCRATCH), $0
+	JNE       leave
+	MOVQ      COLUMN(const_roleStart), REACH
+	CMPQ      REACH, (vectorTables_unread+8*(const_roleStart-const_rolePid))(TABLES)
+	JEQ       leave
+	MOVQ      COLUMN(const_roleDuration), TEXTS
+	CMPQ      TEXTS, vectorTables_maxDuration(TABLES)
+	JHI       leave
+	MOVQ      ending_arrowIDEnd(SCRATCH), CX
+	TESTQ     CX, CX
+	JNZ       arrow
 
 keep:
 	MOVQ   COLUMN(const_rolePid), AX
 	MOVQ   COLUMN(const_roleTid), BX
-	SHRQ   $const_cellShift, AX
-	SHRQ   $const_cellShift, BX
-	IMUL3L $31, AX, AX
-	ADDL   BX, AX
-	IMUL3L $(const_spread-(1<<32)), AX, AX
-	SHRL   $(32-const_laneBits), AX
-	IMUL3L $laneGuess__size, AX, AX
-	LEAQ   predictor_lanes(P)(AX*1), CX
-	MOVQ   COLUMN(const_rolePid), AX
-	MOVQ   COLUMN(const_roleTid), BX
-	XORQ   (laneGuess_laneCells+laneCells_pid)(CX), AX
-	XORQ   (laneGuess_laneCells+laneCells_tid)(CX), BX
-	ORQ    BX, AX
-	JNZ    leave
+	IMUL3L $31, AX, CX
+	ADDL   BX, CX
+	IMUL3L $(const_spread-(1<<32)), CX, CX
+	SHRL   $(32-const_laneBits), CX
+	IMUL3L $laneGuess__size, CX, CX
+	ADDQ   P, CX
+	CMPQ   AX, (predictor_lanes+laneGuess_laneCells+laneCells_pid)(CX)
+	JNE    leave
+	CMPQ   BX, (predictor_lanes+laneGuess_laneCells+laneCells_tid)(CX)
+	JNE    leave
 	MOVQ   CELLS, AX
 	SUBQ   predictor_cells(P), AX
 	SHRQ   $3, AX
@@ -383,18 +449,16 @@ keep:
 	CMPQ   BX, (run_rows+16)(RUN)
 	JGE    leave
 
-	INCQ   (run_rows+8)(RUN)
+	ADDQ   $1, (run_rows+8)(RUN)
 	IMUL3Q $row__size, BX, BX
 	ADDQ   run_rows(RUN), BX
-	MOVL   laneGuess_lane(CX), CX
+	MOVQ   REACH, row_Start(BX)
+	MOVQ   TEXTS, row_Duration(BX)
+	MOVL   (predictor_lanes+laneGuess_lane)(CX), CX
 	MOVL   CX, row_Lane(BX)
 	MOVQ   run_cellsKept(RUN), CX
 	MOVL   CX, row_Cells(BX)
 	MOVQ   AX, run_cellsKept(RUN)
-	MOVQ   COLUMN(const_roleStart), AX
-	MOVQ   AX, row_Start(BX)
-	MOVQ   COLUMN(const_roleDuration), AX
-	MOVQ   AX, row_Duration(BX)
 	MOVL   COLUMN(const_roleName), AX
 	MOVL   AX, row_Name(BX)
 	MOVL   (ending_shape+shapeRef_ID)(SCRATCH), AX
@@ -404,18 +468,17 @@ keep:
 	JNZ    keepSpan
 
 nextEvent:
-	MOVQ DX, run_first(RUN)
-	MOVQ run_text(RUN), AT
-	ADDQ DX, AT
-	XORL AX, AX
-	MOVQ AX, COLUMN(const_rolePid)
-	MOVQ AX, COLUMN(const_roleTid)
-	MOVQ AX, COLUMN(const_roleDuration)
-	MOVQ AX, COLUMN(const_roleName)
-	MOVQ $const_noTime, AX
-	MOVQ AX, COLUMN(const_roleStart)
-	LEAQ predictor_root(P), EDGE
-	JMP  nextEdge
+	MOVQ    DX, run_first(RUN)
+	MOVQ    run_text(RUN), AT
+	ADDQ    DX, AT
+	VMOVDQU Y14, COLUMN(const_rolePid)
+	MOVQ    $0, COLUMN(const_roleName)
+	MOVQ    (predictor_root+edge_next)(P), EDGE
+	VMOVDQU (AT), Y0
+	TRY_EDGE
+	TESTL   ROLE, ROLE
+	JZ      afterLiteral
+	JMP     dispatch
 
 keepSpan:
 	IMUL3Q $span__size, (run_spans+8)(RUN), AX

@@ -6,3 +6,8 @@ package chrome
 func (s *scanner) matchMany(buf []byte, _, _ int, out *block) int {
 	return s.match(buf, s.pos, &out.Page)
 }
+
+// Only the assembly keeps guesses at an edge.
+type guesses struct{}
+
+func firstGuesses() guesses { return guesses{} }

@@ -28,13 +28,14 @@ type predictor struct {
 	trieSize      int
 	forks         []*edge // those after which several edges can follow
 	recentNames   uint32  // a hash of the last few names: the context of the next
+	afterKey      byte    // what follows the closing quote of a key: a colon, or white space
 	knownLanes    map[laneCells]uint32
 
 	// The event being read.
 	reach   int             // in its text, beyond which no value is searched for its end
 	columns [roleEnd]uint64 // by role: nanoseconds, or a cell
 	cells   []event.Cell    // the page's, and then its own
-	context uint32          // of the next guess: a hash of its name and the texts since
+	context uint64          // of the next guess: a hash of its name and the texts since
 	ending  *ending
 
 	lanes [1 << laneBits]laneGuess
@@ -43,28 +44,32 @@ type predictor struct {
 // An edge is a stretch of literal text, and what to do after it.
 type edge struct {
 	literal
-	role     role
-	form     uint32 //nolint:unused // the assembly keeps here that of the last integer
-	salt     uint32 // sets its guesses apart from other edges', within a line of the cache
-	hits     uint32 // how often it has matched of late
-	toKeyEnd int32  //nolint:unused // the assembly keeps here how far behind the last text the next key ended
-	next     *edge  // the first edge that can follow
-	sibling  *edge  // the edge to try if this one does not match
-	last     number
-	ending   *ending
+	role    role
+	salt    uint32 // sets its guesses apart from other edges', within a line of the cache
+	hits    uint32 // how often it has matched of late
+	next    *edge  // the first edge that can follow
+	sibling *edge  // the edge to try if this one does not match
+	ending  *ending
+	guesses guesses
+	last    number
 }
 
 // A literal is a short text in a form that can be compared without a call.
 type literal struct {
-	words, masks [edgeSize / 8]uint64
+	masks, words [edgeSize / 8]uint64 // words is padded with a byte that JSON never has
 	size         int
+	bits         uint32 // one for each byte
 }
 
 func literalOf(text []byte) literal {
-	l := literal{size: len(text)}
-	for i, c := range text {
+	l := literal{size: len(text), bits: 1<<len(text) - 1}
+	for i := range edgeSize {
+		c, mask := byte(1), byte(0)
+		if i < len(text) {
+			c, mask = text[i], 0xff
+		}
 		l.words[i/8] |= uint64(c) << (i % 8 * 8)
-		l.masks[i/8] |= 0xff << (i % 8 * 8)
+		l.masks[i/8] |= uint64(mask) << (i % 8 * 8)
 	}
 	return l
 }
@@ -120,7 +125,8 @@ const (
 	noTime     = math.MinInt64
 	notANumber = noTime + 1 // a "dur" that is null, or text
 	spread     = 0x9e3779b1 // a multiplier that mixes bits well
-	nameShift  = 11         // so that three names make a context
+	longSpread = 0x9e3779b97f4a7c15
+	nameShift  = 11 // so that three names make a context
 )
 
 // Predictors and windows are reused, since they outweigh the events of a small
@@ -156,7 +162,7 @@ func (p *predictor) match(buf []byte, at int, out *event.Page) int {
 			p.finish(e.ending, out)
 			return at
 		case e.role == roleName:
-			p.context = p.recentNames
+			p.context = uint64(p.recentNames)
 		}
 		if at = p.readHole(e, buf, at); at == 0 {
 			return 0
@@ -192,14 +198,14 @@ func (p *predictor) readHole(e *edge, buf []byte, at int) (end int) {
 		}
 		p.columns[roleName] = uint64(c >> event.CellShift)
 		p.recentNames = p.recentNames<<nameShift ^ uint32(*guess)
-		p.context = p.recentNames
+		p.context = uint64(p.recentNames)
 	default:
 		guess := p.values.guess(p.context, e)
 		if c, end = p.values.match(*guess, buf, at); end == 0 {
 			c, end = p.readValue(buf, at, guess)
 		}
 		p.put(e.role, c)
-		p.context = p.context*spread + uint32(*guess)
+		p.context = p.context*spread + uint64(*guess)
 	}
 	return end
 }
@@ -288,8 +294,8 @@ func (p *predictor) follow(e *edge, buf []byte, at int) (*edge, int) {
 
 func (l *literal) differs(text *[edgeSize]byte) bool {
 	le := binary.LittleEndian
-	return (le.Uint64(text[:])&l.masks[0]^l.words[0])|(le.Uint64(text[8:])&l.masks[1]^l.words[1])|
-		(le.Uint64(text[16:])&l.masks[2]^l.words[2])|(le.Uint64(text[24:])&l.masks[3]^l.words[3]) != 0
+	return (le.Uint64(text[:])^l.words[0])&l.masks[0]|(le.Uint64(text[8:])^l.words[1])&l.masks[1]|
+		(le.Uint64(text[16:])^l.words[2])&l.masks[2]|(le.Uint64(text[24:])^l.words[3])&l.masks[3] != 0
 }
 
 func (p *predictor) put(r role, c event.Cell) {
@@ -303,7 +309,7 @@ func (p *predictor) put(r role, c event.Cell) {
 
 func (p *predictor) finish(end *ending, out *event.Page) {
 	cells := laneCells{event.Cell(p.columns[rolePid]), event.Cell(p.columns[roleTid])}
-	lane := &p.lanes[uint32(cells.pid>>event.CellShift*31+cells.tid>>event.CellShift)*spread>>(32-laneBits)]
+	lane := &p.lanes[uint32(cells.pid*31+cells.tid)*spread>>(32-laneBits)]
 	if lane.laneCells != cells {
 		*lane = laneGuess{cells, p.laneOf(cells)}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"math"
 
 	"github.com/kinetrace/kinetrace/internal/base/list"
 	"github.com/kinetrace/kinetrace/internal/codec/jsonscan"
@@ -44,12 +45,13 @@ func (t *texts) forget() {
 		clear(t.slots)
 	} else {
 		t.arena, t.slots = make([]byte, 1, 4<<10), make([]uint64, 256)
+		binary.LittleEndian.PutUint32(t.arena[textSizeAt:textBytesAt], math.MaxInt32) // so that no text has its size
 	}
-	t.arena, t.count = t.arena[:1], 0
+	t.arena, t.count = t.arena[:textBytesAt], 0
 }
 
-func (t *texts) guess(context uint32, e *edge) *textID {
-	return &t.guesses[(context*spread>>(32-guessBits)^e.salt)%(1<<guessBits)]
+func (t *texts) guess(context uint64, e *edge) *textID {
+	return &t.guesses[(uint32(context*longSpread>>(64-guessBits))^e.salt)%(1<<guessBits)]
 }
 
 func (t *texts) cell(id textID) event.Cell {
