@@ -36,6 +36,7 @@
 	MOVBLZX   edge_role(EDGE), ROLE
 
 #define NEXT_EDGE \
+	PREFETCHT0 2048(AT) \
 	MOVQ    edge_next(EDGE), EDGE \
 	VMOVDQU (AT), Y0              \
 	TRY_EDGE
@@ -134,8 +135,6 @@ TEXT ·followMany(SB), NOSPLIT, $0-32
 	VMOVDQU vectorTables_unread(TABLES), Y14
 
 	PCALIGN $64
-afterLiteral:
-	PREFETCHT0 2048(AT)
 
 nextEdge:
 	NEXT_EDGE
@@ -144,7 +143,7 @@ dispatch:
 	CMPL ROLE, $const_roleOmitted
 	JHI  notCell
 	TESTL ROLE, ROLE
-	JZ   afterLiteral
+	JZ   nextEdge
 
 	// Advancing by the last form, and only checking it, lets the processor run ahead.
 cell:
@@ -238,7 +237,6 @@ notCell:
 	// Where a text ends is not known without parsing it, but the next key is easily
 	// found. The context of the guess is a hash of all up to there.
 text:
-	PREFETCHT0 2048(AT)
 	KEY_ENDS(AT)
 	JZ     longText
 	TZCNTQ AX, REACH
@@ -279,7 +277,6 @@ id:
 
 	// The lengths of times vary too much to be guessed. DX becomes that of the whole.
 time:
-	PREFETCHT0 2048(AT)
 	CLASSIFY
 	TZCNTL  BX, CX
 	BLSRL   BX, DX
@@ -477,7 +474,7 @@ nextEvent:
 	VMOVDQU (AT), Y0
 	TRY_EDGE
 	TESTL   ROLE, ROLE
-	JZ      afterLiteral
+	JZ      nextEdge
 	JMP     dispatch
 
 keepSpan:
