@@ -13,26 +13,27 @@
 #define BITS     R8
 #define COUNT    R9  // of BITS, in its lowest 6 bits
 #define OUT      R10
-#define INLIMIT  R11
-#define OUTLIMIT R12
-#define OUTSTART R13
+#define WIDE     R11 // tableBits
+#define NARROW   R12 // shortLitLenBits
+#define WHOLE    R13 // 56, the most bits in whole bytes that COUNT can lack
 #define FROM     R14
+
+#define INLIMIT  inLimit-8(SP)
+#define OUTLIMIT outLimit-16(SP)
+#define OUTSTART out_base+24(FP)
 
 // REFILL makes COUNT at least 56: enough for two literals (11 bits) and a match (16 + 24).
 #define REFILL \
-	SHLXQ COUNT, (IN), DX \
-	ORQ   DX, BITS        \
-	MOVL  COUNT, DX       \
-	NOTL  DX              \
-	SHRL  $3, DX          \
-	ANDL  $7, DX          \
-	ADDQ  DX, IN          \
-	ORL   $56, COUNT
+	SHLXQ COUNT, (IN), DX  \
+	ORQ   DX, BITS         \
+	ANDNL WHOLE, COUNT, DX \
+	SHRL  $3, DX           \
+	ADDQ  DX, IN           \
+	ORL   WHOLE, COUNT
 
 #define LOOKUP(table, width, bits, e) \
-	MOVL bits, e          \
-	ANDL $(1<<width-1), e \
-	MOVL (table)(M)(e*4), e
+	BZHIL width, bits, e \
+	MOVL  (table)(M)(e*4), e
 
 // VALUE is entry.value. It changes e and temp.
 #define VALUE(e, bits, value, temp) \
@@ -45,14 +46,18 @@
 #define COPY(offset) VMOVDQU offset(FROM), Y0; VMOVDQU Y0, offset(CX)
 
 // func decodeVector(m *buffers, pos, posLimit uint, out []byte, op, opLimit uint) (newPos, newOp uint)
-TEXT ·decodeVector(SB), NOSPLIT, $8-80
+TEXT ·decodeVector(SB), NOSPLIT, $16-80
 	MOVQ  m+0(FP), M
 	MOVQ  posLimit+16(FP), AX
 	SHRQ  $3, AX
-	LEAQ  buffers_in(M)(AX*1), INLIMIT
-	MOVQ  out_base+24(FP), OUTSTART
-	MOVQ  opLimit+56(FP), OUTLIMIT
-	ADDQ  OUTSTART, OUTLIMIT
+	LEAQ  buffers_in(M)(AX*1), AX
+	MOVQ  AX, INLIMIT
+	MOVQ  opLimit+56(FP), AX
+	ADDQ  OUTSTART, AX
+	MOVQ  AX, OUTLIMIT
+	MOVL  $const_tableBits, WIDE
+	MOVL  $const_shortLitLenBits, NARROW
+	MOVL  $56, WHOLE
 	MOVQ  op+48(FP), OUT
 	ADDQ  OUTSTART, OUT
 	MOVQ  pos+8(FP), CX
@@ -74,7 +79,7 @@ step:
 	JCC  leave
 
 	// REFILL fills all 64 bits, whatever COUNT says, so a step leaves enough to look at.
-	LOOKUP(buffers_short+vectorTables_pairs, const_tableBits, BITS, AX)
+	LOOKUP(buffers_short+vectorTables_pairs, WIDE, BITS, AX)
 	REFILL
 	SHRXQ   AX, BITS, BITS
 	SUBL    AX, COUNT
@@ -83,13 +88,14 @@ step:
 	MOVBLZX AH, AX
 	ADDQ    AX, OUT
 
-	LOOKUP(buffers_short+vectorTables_litLen, const_shortLitLenBits, BITS, AX)
+	LOOKUP(buffers_short+vectorTables_litLen, NARROW, BITS, AX)
 	TESTL $const_isMatch, AX
 	JZ    notMatch
 
 length:
 	SHRXQ AX, BITS, BP
-	LOOKUP(buffers_short+vectorTables_distance, const_shortDistanceBits, BP, BX)
+	MOVBLZX BP, BX
+	MOVL (buffers_short+vectorTables_distance)(M)(BX*4), BX
 	TESTL $const_isMatch, BX
 	JZ    rareDistance
 
@@ -134,7 +140,7 @@ overlap:
 	JMP  copy
 
 rareDistance:
-	LOOKUP(buffers_distance+code_table, const_tableBits, BP, BX)
+	LOOKUP(buffers_distance+code_table, WIDE, BP, BX)
 	TESTL $const_isMatch, BX
 	JNZ   distance
 	JMP   leave
@@ -142,7 +148,7 @@ rareDistance:
 notMatch:
 	TESTL $const_isLiteral, AX
 	JNZ   step
-	LOOKUP(buffers_litLen+code_table, const_tableBits, BITS, AX)
+	LOOKUP(buffers_litLen+code_table, WIDE, BITS, AX)
 	TESTL $const_isLiteral, AX
 	JNZ   step
 	TESTL $const_isMatch, AX

@@ -12,7 +12,7 @@ type vectorTables struct {
 
 const (
 	shortLitLenBits   = 10
-	shortDistanceBits = 8
+	shortDistanceBits = 8 // the assembly takes a byte
 )
 
 func (t *vectorTables) build(litLen, distance *code) {
