@@ -52,6 +52,8 @@ func (s *Stream) Mapper(padding int) *Mapper {
 	if err != nil {
 		return nil
 	}
+	// A file that faults bring into the cache would lie there in small pages, which take four times as long to map.
+	_ = syscall.Madvise(mapped, syscall.MADV_HUGEPAGE)
 	end := len(mapped) - padding
 	m := &Mapper{file: file, info: info, mapped: mapped, text: mapped[s.bomSize:end:len(mapped)]}
 	if !survivesFaults(func() { clear(mapped[end:]) }, m.isUnchanged) {
