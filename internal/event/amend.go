@@ -7,18 +7,22 @@ package event
 type Amendment func(t *Trace, replace func(index int, r Record))
 
 func (t *Trace) amend(amendment Amendment, d *Dictionary) {
-	type placedShape struct{ page, id uint32 }
+	type placedShape struct {
+		page int
+		id   ShapeID
+	}
 	var w *recordWriter
-	placed := map[placedShape]uint32{}
+	placed := map[placedShape]ShapeID{}
 	amendment(t, func(index int, r Record) {
 		if w == nil {
 			w = newRecordWriter(d)
 		}
 		p := t.pages[index/pageRows]
 		row, shape := w.write(&p.Page, r)
-		key := placedShape{uint32(index / pageRows), shape.ID}
+		key := placedShape{index / pageRows, shape.ID}
 		if _, isPlaced := placed[key]; !isPlaced {
-			placed[key], p.entries.shapes = uint32(len(p.entries.shapes)), append(p.entries.shapes, d.snapshot().shapes[shape.ID])
+			placed[key] = shapeID(len(p.entries.shapes), shape.Kind)
+			p.entries.shapes = append(p.entries.shapes, d.snapshot().shapes[shape.ID.position()])
 		}
 		row.Shape = placed[key]
 		p.rests[index%pageRows], p.Rows = rest{row: uint16(len(p.Rows))}, append(p.Rows, row)

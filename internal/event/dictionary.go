@@ -96,7 +96,7 @@ func (d *Dictionary) Lane(lane Lane) uint32 {
 
 // A ShapeRef is the id of a shape, with what an importer needs to know of it.
 type ShapeRef struct {
-	ID   uint32
+	ID   ShapeID
 	Kind Kind
 	// HasQuirks is set if events of this shape must go through a Normaliser.
 	HasQuirks bool
@@ -111,20 +111,21 @@ func (d *Dictionary) Shape(phase Phase, category string, fields []Field) ShapeRe
 		kind = Runtime // other tools use the word too
 	}
 	id := d.internShape(shape{phase: phase, kind: kind, category: category, fields: fields})
-	return ShapeRef{id, kind, d.snapshot().shapes[id].hasQuirks}
+	return ShapeRef{id, kind, d.snapshot().shapes[id.position()].hasQuirks}
 }
 
-func (d *Dictionary) internShape(s shape) uint32 {
+func (d *Dictionary) internShape(s shape) ShapeID {
 	key := strconv.AppendQuote([]byte{byte(s.phase), byte(s.kind)}, s.category)
 	for _, f := range s.fields {
 		key = strconv.AppendQuote(append(key, byte(f.Place)), f.Key)
 	}
 	size := 4*len(key) + 2*int(keyCount) + EntryOverhead
-	return intern(d, d.shapeIDs, &d.shapes, string(key), size, func() storedShape {
+	position := intern(d, d.shapeIDs, &d.shapes, string(key), size, func() storedShape {
 		added := s
 		added.findKeys()
-		return storedShape{shape: &added, kind: s.kind}
+		return storedShape{shape: &added}
 	})
+	return shapeID(int(position), s.kind)
 }
 
 func intern[K comparable, E any](d *Dictionary, ids map[K]uint32, list *[]E, key K, size int, entry func() E) uint32 {

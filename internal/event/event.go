@@ -15,7 +15,7 @@ type Event struct {
 	at   int
 }
 
-func (e Event) shape() *shape { return e.page.entries.shapes[e.row.Shape].shape }
+func (e Event) shape() *shape { return e.page.entries.shapes[e.row.Shape.position()].shape }
 
 func (e Event) nameID() uint32 { return e.row.Name + e.rest.name }
 
@@ -23,7 +23,7 @@ func (e Event) nameID() uint32 { return e.row.Name + e.rest.name }
 func (e Event) Phase() Phase { return e.shape().phase }
 
 // Kind returns what the event is.
-func (e Event) Kind() Kind { return e.page.entries.shapes[e.row.Shape].kind }
+func (e Event) Kind() Kind { return e.row.Shape.kind() }
 
 // Category returns the event's "cat" as it is spelled today.
 func (e Event) Category() string { return e.shape().category }
@@ -53,7 +53,7 @@ func (e Event) End() int64 { return e.Start() + e.Duration() }
 
 // Arg returns a well-known arg.
 func (e Event) Arg(key Key) Value {
-	s := &e.page.entries.shapes[e.row.Shape]
+	s := &e.page.entries.shapes[e.row.Shape.position()]
 	field := int(s.slots[key]) - 1
 	switch {
 	case field < 0:
@@ -72,7 +72,7 @@ type ArgID uint64
 
 // ArgID is to Arg what NameID is to Name.
 func (e Event) ArgID(key Key) ArgID {
-	field := int(e.page.entries.shapes[e.row.Shape].slots[key]) - 1
+	field := int(e.page.entries.shapes[e.row.Shape.position()].slots[key]) - 1
 	if field < 0 {
 		return 0
 	}
@@ -150,7 +150,7 @@ func positionIn(fields []Field, want Field) int {
 func (e Event) value(field int) Value { return e.cell(field).value(&e.page.entries) }
 
 func (e Event) cell(field int) Cell {
-	if s := &e.page.entries.shapes[e.row.Shape]; s.columns != nil {
+	if s := &e.page.entries.shapes[e.row.Shape.position()]; s.columns != nil {
 		return s.cell(e.rest.rank, field)
 	}
 	return e.page.Cells[int(e.row.Cells)+field]

@@ -35,7 +35,7 @@ func (x *Extent) add(p *Page) {
 	x.Events += len(p.Rows)
 	ops, calls := noRows, noRows
 	for first := 0; first < len(p.Rows); {
-		s, run := p.entries.shapes[p.Rows[first].Shape].shape, measureRun(p.Rows[first:])
+		s, run := p.entries.shapes[p.Rows[first].Shape.position()].shape, measureRun(p.Rows[first:])
 		end := first + run.count
 		if s.kind != Other {
 			x.Known += run.count

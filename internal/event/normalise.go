@@ -29,16 +29,18 @@ type Normaliser struct {
 
 // A quirkInput is all that the rules look at.
 type quirkInput struct {
-	shape, name, lane uint32
-	args              [len(quirkKeys)]Value
+	shape      ShapeID
+	name, lane uint32
+	args       [len(quirkKeys)]Value
 }
 
 var quirkKeys = [...]Key{graphLabel, copyKind, sourceMemory, targetMemory, filledMemory, ascendTaskType}
 
 type quirkResult struct {
-	shape, name uint32
-	cells       []Cell // to follow the event's own
-	isInstant   bool
+	shape     ShapeID
+	name      uint32
+	cells     []Cell // to follow the event's own
+	isInstant bool
 }
 
 const maxQuirkResults = 1 << 16

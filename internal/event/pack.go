@@ -13,7 +13,7 @@ import (
 // A packer fills packed pages, one at a time. It keeps its memory from each to the next.
 type packer struct {
 	groups   []shapeGroup         // in the order of the page's shapes
-	groupIDs []uint32             // 1 + the position in groups, by the dictionary's id of a shape
+	groupIDs []uint32             // 1 + the position in groups, by a shape's position in the dictionary
 	rows     []Row                // until the page is full, with the dictionary's ids of shapes
 	rowSlots [2 * pageRows]uint16 // an open-addressed table of 1 + positions in rows
 }
@@ -21,7 +21,7 @@ type packer struct {
 // A shapeGroup is a page's events of one shape.
 type shapeGroup struct {
 	storedShape
-	id      uint32
+	id      int      // its position in the dictionary
 	starts  []uint32 // of each event's cells
 	bundles []bundle
 }
@@ -53,7 +53,7 @@ func (k *packer) pack(p *packedPage, kinds []Kinds, count int, stretches []stret
 	}
 	p.Rows, p.entries.shapes = slices.Clone(k.rows), k.packCells()
 	for i, r := range p.Rows {
-		p.Rows[i].Shape = k.groupIDs[r.Shape] - 1
+		p.Rows[i].Shape = shapeID(int(k.groupIDs[r.Shape.position()]-1), r.Shape.kind())
 	}
 	for _, g := range k.groups {
 		k.groupIDs[g.id] = 0
@@ -63,7 +63,7 @@ func (k *packer) pack(p *packedPage, kinds []Kinds, count int, stretches []stret
 }
 
 func shareRow(a, b *Row) bool {
-	return uint64(a.Start^b.Start|(a.Duration^b.Duration))>>32|uint64(a.Lane^b.Lane|(a.Shape^b.Shape)) == 0
+	return uint64(a.Start^b.Start|(a.Duration^b.Duration))>>32|uint64(a.Lane^b.Lane|uint32(a.Shape^b.Shape)) == 0
 }
 
 // rowSpread is random so that no file can make its rows collide.
@@ -79,15 +79,15 @@ func (k *packer) findRow(p *Page, r *Row) (uint16, *shapeGroup) {
 		if *slot == 0 {
 			k.rows = append(k.rows, Row{Start: start, Duration: duration, Lane: r.Lane, Shape: r.Shape})
 			*slot = uint16(len(k.rows))
-			k.addGroup(p, r.Shape)
+			k.addGroup(p, r.Shape.position())
 		}
 		if shareRow(&k.rows[*slot-1], r) {
-			return *slot - 1, &k.groups[k.groupIDs[r.Shape]-1]
+			return *slot - 1, &k.groups[k.groupIDs[r.Shape.position()]-1]
 		}
 	}
 }
 
-func (k *packer) addGroup(p *Page, id uint32) {
+func (k *packer) addGroup(p *Page, id int) {
 	if k.groupIDs[id] != 0 {
 		return
 	}

@@ -44,7 +44,6 @@ func (p *packedPage) bytes() int {
 // columns, they are in the page's Cells.
 type storedShape struct {
 	*shape
-	kind    Kind     // saves a load
 	columns []column // by field
 	// words has the bits of the cells that vary. Those of some neighbouring fields make a
 	// word, which is cut to the bytes that it needs and followed by that of the next event.

@@ -5,10 +5,21 @@ package event
 
 // A Row is the fixed part of an event.
 type Row struct {
-	Start, Duration   int64
-	Name, Lane, Shape uint32 // ids from the Dictionary
-	Cells             uint32 // where the event's cells begin in the page
+	Start, Duration int64
+	Name, Lane      uint32 // ids from the Dictionary
+	Shape           ShapeID
+	Cells           uint32 // where the event's cells begin in the page
 }
+
+// A ShapeID is a shape's position in a list, above its Kind, which every pass asks of every event.
+type ShapeID uint32
+
+const kindBits = 5 // as in Kinds
+
+func shapeID(position int, kind Kind) ShapeID { return ShapeID(position)<<kindBits | ShapeID(kind) }
+
+func (id ShapeID) position() int { return int(id >> kindBits) }
+func (id ShapeID) kind() Kind    { return Kind(id % (1 << kindBits)) }
 
 // A Cell is a stored value: an integer, or the id of a value in the Dictionary.
 // Its lowest two bits are flags, and the rest is the number or the id.

@@ -25,7 +25,7 @@ func (k Kinds) Has(kind Kind) bool { return k>>(kind&31)&1 != 0 }
 
 // blockRows is the number of events for which a Trace notes the kinds. Recorders
 // write like events together, so a search for some kinds can skip most blocks.
-const blockRows = 64
+const blockRows, blocksInPage = 64, pageRows / 64
 
 // EventsOf is Events for those of some kinds.
 func (t *Trace) EventsOf(kinds Kinds) iter.Seq2[int, Event] {
@@ -91,9 +91,11 @@ func (p Part) Events() iter.Seq2[int, Event] {
 			if p.trace.blocks[block]&p.kinds == 0 {
 				continue
 			}
-			page, first := p.trace.pages[block*blockRows/pageRows], block*blockRows%pageRows
-			for i := first; i < min(first+blockRows, len(page.rests)); i++ {
-				if e := page.event(i); p.kinds.Has(e.Kind()) && !yield(block*blockRows+i-first, e) {
+			page, first := p.trace.pages[block/blocksInPage], block%blocksInPage*blockRows
+			rests := page.rests[first:min(first+blockRows, len(page.rests))]
+			for i := range rests {
+				row := &page.Rows[rests[i].row]
+				if p.kinds.Has(row.Shape.kind()) && !yield(block*blockRows+i, Event{&page.Page, row, &rests[i], first + i}) {
 					return
 				}
 			}

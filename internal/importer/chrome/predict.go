@@ -104,8 +104,8 @@ type number struct {
 type ending struct {
 	shape       event.ShapeRef
 	layout      layout
-	arrowIDEnd  int    // see layout.arrowIDEnd
-	untimed     uint32 // 1 + the shape that such an event has without a time, once that is needed
+	arrowIDEnd  int           // see layout.arrowIDEnd
+	untimed     event.ShapeID // 1 + the shape that such an event has without a time, once that is needed
 	isIrregular bool
 }
 

@@ -41,7 +41,7 @@ func (s *scanner) finishIrregular(out *block, offset int64) {
 	}
 }
 
-func (p *predictor) untimedShape(end *ending) uint32 {
+func (p *predictor) untimedShape(end *ending) event.ShapeID {
 	if end.untimed == 0 {
 		end.untimed = 1 + p.dictionary.Shape(event.NoPhase, end.layout.category, end.layout.fields).ID
 	}
