@@ -54,11 +54,11 @@ const (
 // ProductWidthOf reads the width from the name of a matrix kernel. A quantised one
 // usually names a 16-bit output too.
 func ProductWidthOf(kernel string) ProductWidth {
-	switch lower := strings.ToLower(kernel); {
-	case contains(lower, "fp4", "e2m1", "int4", "w4a", "a4w", "marlin", "machete", "awq", "gptq",
+	switch lower := searching(strings.ToLower(kernel)); {
+	case lower.contains("fp4", "e2m1", "int4", "w4a", "a4w", "marlin", "machete", "awq", "gptq",
 		"fp8", "e4m3", "e5m2", "int8", "w8a", "a8w8", "_i8i8", "_s8_", "nvjet_qq", "_qqtst", "_f8b", "_f8h", "_f8n"):
 		return Quantised
-	case contains(lower, "bf16", "fp16", "f16", "bfloat16", "half", "_h16816", "_h1688", "_tst_", "_hsh_", "_bbs_", "_hhs_"):
+	case lower.contains("bf16", "fp16", "f16", "bfloat16", "half", "_h16816", "_h1688", "_tst_", "_hsh_", "_bbs_", "_hhs_"):
 		return SixteenBits
 	}
 	return OtherWidth

@@ -17,25 +17,53 @@ func contains(name string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
 }
 
+// A searchedName is one in which many parts are sought. It notes its pairs of letters, which rule most out.
+type searchedName struct {
+	text  string
+	pairs [256]bool
+}
+
+func searching(text string) (name searchedName) {
+	for at := range len(text) - 1 {
+		name.pairs[pairAt(text, at)] = true
+	}
+	name.text = text
+	return name
+}
+
+func pairAt(text string, at int) byte { return 29*text[at] + text[at+1] }
+
+// mayContain takes a part of two letters or more.
+func (n *searchedName) mayContain(part string) bool { return n.pairs[pairAt(part, len(part)-2)] }
+
+func (n *searchedName) contains(parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return n.mayContain(part) && strings.Contains(n.text, part) })
+}
+
+func (n *searchedName) hasPrefix(prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return n.mayContain(prefix) && strings.HasPrefix(n.text, prefix) })
+}
+
 func callTraits(api string) Traits {
-	isAsync := contains(api, "Async")
-	isGraphLaunch := contains(api, "GraphLaunch", "EnqueueCommandBuffer", "CommandBufferEnqueue")
-	return when(contains(api, "Launch") && contains(api, "Kernel") || api == "Enqueue" || hasPrefix(api, "Enqueue@"), KernelLaunch) |
+	name := searching(api)
+	isAsync := name.contains("Async")
+	isGraphLaunch := name.contains("GraphLaunch", "EnqueueCommandBuffer", "CommandBufferEnqueue")
+	return when(name.contains("Launch") && name.contains("Kernel") || api == "Enqueue" || name.hasPrefix("Enqueue@"), KernelLaunch) |
 		when(isGraphLaunch, GraphLaunch) |
-		when(contains(api, "Memcpy", "AppendMemoryCopy"), CopyCall) |
-		when(contains(api, "Memset", "USMFill", "AppendMemoryFill"), FillCall) |
-		when(contains(api, "StreamBeginCapture"), CaptureBegin) |
-		when(contains(api, "StreamEndCapture"), CaptureEnd) |
-		when(contains(api, "EventRecord"), RecordsEvent) |
-		when(contains(api, "StreamWaitEvent"), StreamWaitCall) |
-		when(contains(api, "DeviceSynchronize", "CtxSynchronize", "aclrtSynchronizeDevice"), DeviceSyncCall) |
-		when(contains(api, "Event"), EventCall) |
-		when(contains(api, "Query"), QueryCall) |
-		when(contains(api, "Synchronize") || hasPrefix(api, "synchronize", "urQueueFinish", "urEventWait", "piQueueFinish", "piEventsWait"), BlockingCall) |
-		when(hasPrefix(api, "cudaMemcpy", "hipMemcpy", "cuMemcpy", "aclrtMemcpy") && !isAsync, BlockingCall) |
-		when(hasPrefix(api, allocatorFunctions...), AllocatorCall) |
-		when(hasPrefix(api, "cudaFree", "hipFree", "cuMemFree", "hipHostFree") && !isAsync, BlockingFree) |
-		when(hasPrefix(api, "hip"), HIPCall)
+		when(name.contains("Memcpy", "AppendMemoryCopy"), CopyCall) |
+		when(name.contains("Memset", "USMFill", "AppendMemoryFill"), FillCall) |
+		when(name.contains("StreamBeginCapture"), CaptureBegin) |
+		when(name.contains("StreamEndCapture"), CaptureEnd) |
+		when(name.contains("EventRecord"), RecordsEvent) |
+		when(name.contains("StreamWaitEvent"), StreamWaitCall) |
+		when(name.contains("DeviceSynchronize", "CtxSynchronize", "aclrtSynchronizeDevice"), DeviceSyncCall) |
+		when(name.contains("Event"), EventCall) |
+		when(name.contains("Query"), QueryCall) |
+		when(name.contains("Synchronize") || name.hasPrefix("synchronize", "urQueueFinish", "urEventWait", "piQueueFinish", "piEventsWait"), BlockingCall) |
+		when(name.hasPrefix("cudaMemcpy", "hipMemcpy", "cuMemcpy", "aclrtMemcpy") && !isAsync, BlockingCall) |
+		when(name.hasPrefix(allocatorFunctions...), AllocatorCall) |
+		when(name.hasPrefix("cudaFree", "hipFree", "cuMemFree", "hipHostFree") && !isAsync, BlockingFree) |
+		when(name.hasPrefix("hip"), HIPCall)
 }
 
 var allocatorFunctions = []string{
