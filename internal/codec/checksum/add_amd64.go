@@ -7,3 +7,9 @@ package checksum
 //
 //go:noescape
 func addVectors(sum []byte, text, a, b, c *byte) (done int)
+
+// fold replaces remainder by one that has the same CRC as it and text have together.
+// The length of text is a positive multiple of foldSize.
+//
+//go:noescape
+func fold(remainder *[foldSize]byte, text []byte)

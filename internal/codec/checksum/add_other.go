@@ -3,3 +3,5 @@
 package checksum
 
 func addVectors([]byte, *byte, *byte, *byte, *byte) (done int) { return 0 }
+
+func fold(*[foldSize]byte, []byte) { panic("checksum: no vectors") }

@@ -1,6 +1,7 @@
-// Package checksum works out gzip's CRC-32. With AVX2 it is up to twice as fast as
-// package crc32, since it divides by a multiple of the polynomial that has only five
-// terms, which takes no multiplication (Sam Russell's "Chorba" method).
+// Package checksum works out gzip's CRC-32, up to twice as fast as package crc32. With
+// AVX-512 it folds four vectors side by side, where that package waits for one. With AVX2 it
+// divides by a multiple of the polynomial that has only five terms, which takes no
+// multiplication (Sam Russell's "Chorba" method).
 package checksum
 
 import (
@@ -31,8 +32,8 @@ type Digest struct {
 // Add takes the next part of the text.
 func (d *Digest) Add(text []byte) {
 	if d.ring == nil {
-		if !vector.AVX2 || len(text) < ringSize {
-			d.start = crc32.Update(d.start, crc32.IEEETable, text)
+		if vector.AVX512 || !vector.AVX2 || len(text) < ringSize {
+			d.start = update(d.start, text)
 			return
 		}
 		d.ring = new([ringSize]byte)
@@ -46,6 +47,19 @@ func (d *Digest) Add(text []byte) {
 		}
 		text, d.at = text[n:], (d.at+n)%ringSize
 	}
+}
+
+const foldSize = 4 * lineSize
+
+// update is crc32.Update.
+func update(crc uint32, text []byte) uint32 {
+	if whole := len(text) - len(text)%foldSize; vector.AVX512 && whole > 4*foldSize {
+		remainder := [foldSize]byte(text)
+		binary.LittleEndian.PutUint32(remainder[:], binary.LittleEndian.Uint32(text)^^crc)
+		fold(&remainder, text[foldSize:whole])
+		crc, text = crc32.Update(math.MaxUint32, crc32.IEEETable, remainder[:]), text[whole:]
+	}
+	return crc32.Update(crc, crc32.IEEETable, text)
 }
 
 func (d *Digest) behind(lag int) []byte { return d.ring[(d.at+ringSize-lag)%ringSize:] }

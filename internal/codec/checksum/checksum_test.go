@@ -4,16 +4,27 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/kinetrace/kinetrace/internal/codec/vector"
 )
 
 func TestTextsInAnyPartsAgreeWithTheStandardLibrary(t *testing.T) {
+	checkParts(t)
+	if vector.AVX512 {
+		vector.AVX512 = false
+		defer func() { vector.AVX512 = true }()
+		checkParts(t)
+	}
+}
+
+func checkParts(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	random, text := rand.New(source), make([]byte, 8*ringSize)
 	_, _ = source.Read(text)
 	for range 300 {
 		var d Digest
 		for at := 0; at < len(text); {
-			sizes := []int{random.IntN(70), ringSize - 1 + random.IntN(3), random.IntN(3 * ringSize)}
+			sizes := []int{random.IntN(70), random.IntN(8 * foldSize), ringSize - 1 + random.IntN(3), random.IntN(3 * ringSize)}
 			end := min(len(text), at+sizes[random.IntN(len(sizes))])
 			d.Add(text[at:end])
 			if got, want := d.Sum(), crc32.ChecksumIEEE(text[:end]); got != want {
