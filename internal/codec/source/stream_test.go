@@ -177,6 +177,22 @@ func TestZerosAfterACutAreNotDecoded(t *testing.T) {
 	}
 }
 
+func TestOnlyTheLastZerosAreShortenedHoweverTheyArrive(t *testing.T) {
+	body := slices.Concat([]byte("a"), make([]byte, 100_000), []byte("b"))
+	for _, zeros := range []int{0, 3, maxGzipTailZeros + 1, 100_000} {
+		for name, wrap := range map[string]func(io.Reader) io.Reader{
+			"with the end": iotest.DataErrReader, "by halves": iotest.HalfReader, "by bytes": iotest.OneByteReader,
+		} {
+			var got bytes.Buffer
+			got.Grow(1 << 20) // so that reads are long
+			_, err := got.ReadFrom(newZeroTailReader(wrap(bytes.NewReader(slices.Concat(body, make([]byte, zeros))))))
+			if want := slices.Concat(body, make([]byte, min(zeros, maxGzipTailZeros))); err != nil || !bytes.Equal(got.Bytes(), want) {
+				t.Errorf("%d zeros %s: %d bytes and %v, want %d", zeros, name, got.Len(), err, len(want))
+			}
+		}
+	}
+}
+
 func TestFaults(t *testing.T) {
 	a, b, gap := events(100), events(50), make([]byte, 16)
 	end := int64(len(a))

@@ -24,6 +24,14 @@ func newZeroTailReader(r io.Reader) *zeroTailReader {
 }
 
 func (r *zeroTailReader) Read(p []byte) (int, error) {
+	if r.held == 0 && r.in.Buffered() == 0 { // a long read then spares the copy through the buffer
+		n, err := r.in.Read(p)
+		data := bytes.TrimRight(p[:n], "\x00")
+		if r.held = int64(n - len(data)); r.held > 0 && errors.Is(err, io.EOF) {
+			err = nil // until the zeros are delivered
+		}
+		return len(data), err
+	}
 	for {
 		_, err := r.in.Peek(1)
 		if errors.Is(err, io.EOF) && r.held > 0 {
