@@ -100,16 +100,16 @@ length:
 	JZ    rareDistance
 
 distance:
-	SHRXQ BX, BP, R15
+	MOVQ  BITS, R15
+	SHRXQ BX, BP, BITS
 	LEAL  (AX)(BX*1), CX
 	VALUE(BX, BP, DX, FROM)
 	MOVQ  OUT, FROM
 	SUBQ  DX, FROM
 	CMPQ  FROM, OUTSTART
-	JLT   leave
+	JLT   leave // COUNT says where, not BITS
 	SUBL  CX, COUNT
-	VALUE(AX, BITS, BX, CX)
-	MOVQ  R15, BITS
+	VALUE(AX, R15, BX, CX)
 	MOVQ  OUT, CX
 	ADDQ  BX, OUT
 	CMPL  DX, $32
