@@ -7,7 +7,7 @@ import (
 
 // pageRows is the number of events in each page of a Trace but the last.
 const (
-	pageBits = 13
+	pageBits = 12
 	pageRows = 1 << pageBits
 )
 
