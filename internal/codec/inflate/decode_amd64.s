@@ -93,11 +93,11 @@ step:
 	JZ    notMatch
 
 length:
-	SHRXQ AX, BITS, BP
+	SHRXQ   AX, BITS, BP
 	MOVBLZX BP, BX
-	MOVL (buffers_short+vectorTables_distance)(M)(BX*4), BX
-	TESTL $const_isMatch, BX
-	JZ    rareDistance
+	MOVL    (buffers_short+vectorTables_distance)(M)(BX*4), BX
+	TESTL   $const_isMatch, BX
+	JZ      rareDistance
 
 distance:
 	MOVQ  BITS, R15

@@ -111,8 +111,6 @@ func (s *scanner) matchMany(buf []byte, stop, shift int, out *block) int {
 }
 
 // vectorTables has what followMany looks up.
-//
-//nolint:unused // the assembly uses it
 type vectorTables struct {
 	forms [2 * 16]integerForm // by size less one, and then by sign
 	// A window of 64 that starts so many bytes before the middle masks all but so many.
@@ -131,8 +129,6 @@ type vectorTables struct {
 }
 
 // An integerForm is the integers of one size and sign.
-//
-//nolint:unused // the assembly uses it
 type integerForm struct {
 	// Each byte, and the one that follows, less the lowest and plus the slack, is below 128.
 	lowest, slack [16]byte
@@ -141,7 +137,6 @@ type integerForm struct {
 	size          int
 }
 
-//nolint:unused // the assembly uses it
 func formOf(size int, isNegative bool) integerForm {
 	f := integerForm{size: size}
 	// What follows is at most a comma, as white space is. Any other ending takes the slow way.
@@ -161,7 +156,6 @@ func formOf(size int, isNegative bool) integerForm {
 	return f
 }
 
-//nolint:unused // the assembly uses it
 var tables = func() (t vectorTables) {
 	for i := range t.forms {
 		t.forms[i] = formOf(1+i/2, i%2 == 1)

@@ -7,7 +7,7 @@
 // windowPadding and the search for a key stops there. None reaches further than that padding.
 //
 // The time goes by the count of instructions, so it pays to repeat some rather than jump to them.
-// Nor is a number or a text checked for what follows it, where the next edge will do that.
+// Nothing checks what follows a time or a text: if a number goes on, the next edge does not match.
 
 #define P       DI  // the predictor
 #define RUN     R8
@@ -21,6 +21,7 @@
 #define ROLE    R15 // the edge's
 
 #define COLUMN(role) (predictor_columns+8*role)(P)
+#define GUESSED(field) (edge_guesses+field)(EDGE)
 
 // FILL puts a 32-bit word in all of a vector.
 #define FILL(word, x, y) MOVL $word, AX; VMOVD AX, x; VPBROADCASTD x, y
@@ -36,9 +37,9 @@
 	MOVBLZX   edge_role(EDGE), ROLE
 
 #define NEXT_EDGE \
-	PREFETCHT0 2048(AT) \
-	MOVQ    edge_next(EDGE), EDGE \
-	VMOVDQU (AT), Y0              \
+	PREFETCHT0 2048(AT)              \
+	MOVQ       edge_next(EDGE), EDGE \
+	VMOVDQU    (AT), Y0              \
 	TRY_EDGE
 
 // CLASSIFY puts the values of the next 32 digits in Y0, and a bit for each other byte in BX.
@@ -76,29 +77,29 @@
 	VPAND (vectorTables_prefixes+64)(BX), Y0, Y0 \
 	VPAND (vectorTables_prefixes+96)(BX), Y1, Y1
 
-// MIX puts a hash of first and Y1 in Y2.
-#define MIX(first) \
-	VPMADDWD vectorTables_factors(TABLES), first, Y3   \
+// MIX puts a hash of Y0 and Y1 in Y2.
+#define MIX \
+	VPMADDWD vectorTables_factors(TABLES), Y0, Y3      \
 	VPMADDWD (vectorTables_factors+32)(TABLES), Y1, Y4 \
 	VPADDD   Y3, Y4, Y2
 
 // GUESS puts in DX the text that the hash in Y2 last stood for, and its size in SCRATCH. Going by the
 // size that the search for a key implies, and only checking that, lets the processor run ahead.
-#define GUESS(otherSize) \
-	VEXTRACTI128 $1, Y2, X3                      \
-	VPADDD       X3, X2, X2                      \
-	VPSHUFD      $0x0e, X2, X3                   \
-	VPADDD       X3, X2, X2                      \
-	VMOVQ        X2, AX                          \
-	MOVQ         AX, predictor_context(P)        \
-	IMULQ        vectorTables_spread(TABLES), AX \
-	SHRQ         $(64-const_guessBits), AX       \
-	XORL         edge_salt(EDGE), AX             \
-	MOVL         texts_guesses(TEXTS)(AX*4), DX  \
-	ADDQ         texts_arena(TEXTS), DX          \
-	MOVL         REACH, SCRATCH                  \
-	SUBL         LASTKEY, SCRATCH                \
-	CMPL         SCRATCH, const_textSizeAt(DX)   \
+#define GUESS \
+	VEXTRACTI128 $1, Y2, X3                         \
+	VPADDD       X3, X2, X2                         \
+	VPSHUFD      $0x0e, X2, X3                      \
+	VPADDD       X3, X2, X2                         \
+	VMOVQ        X2, AX                             \
+	MOVQ         AX, predictor_context(P)           \
+	IMULQ        vectorTables_spread(TABLES), AX    \
+	SHRQ         $(64-const_guessBits), AX          \
+	XORL         edge_salt(EDGE), AX                \
+	MOVL         texts_guesses(TEXTS)(AX*4), DX     \
+	ADDQ         texts_arena(TEXTS), DX             \
+	MOVL         REACH, SCRATCH                     \
+	SUBL         GUESSED(guesses_toKeyEnd), SCRATCH \
+	CMPL         SCRATCH, const_textSizeAt(DX)      \
 	JNE          otherSize
 
 // SAME_BYTES puts in CX a bit for each byte of Y0 and Y1 that a text has too.
@@ -110,20 +111,17 @@
 	SHLQ      $32, BX                              \
 	ORQ       BX, CX
 
-#define GUESSED(offset) (edge_guesses+offset)(EDGE)
-#define LASTKEY GUESSED(guesses_toKeyEnd)
-
 // func followMany(p *predictor, r *run, from *edge) (last *edge)
 TEXT ·followMany(SB), NOSPLIT, $0-32
-	MOVQ p+0(FP), P
-	MOVQ r+8(FP), RUN
-	MOVQ from+16(FP), EDGE
-	MOVQ run_text(RUN), AT
-	ADDQ run_at(RUN), AT
-	MOVQ predictor_cells(P), CELLS
-	MOVQ (predictor_cells+8)(P), AX
-	LEAQ (CELLS)(AX*8), CELLS
-	LEAQ ·tables(SB), TABLES
+	MOVQ         p+0(FP), P
+	MOVQ         r+8(FP), RUN
+	MOVQ         from+16(FP), EDGE
+	MOVQ         run_text(RUN), AT
+	ADDQ         run_at(RUN), AT
+	MOVQ         predictor_cells(P), CELLS
+	MOVQ         (predictor_cells+8)(P), AX
+	LEAQ         (CELLS)(AX*8), CELLS
+	LEAQ         ·tables(SB), TABLES
 	FILL(0xd0d0d0d0, X8, Y8)   // takes '0' to 0
 	FILL(0x76767676, X9, Y9)   // takes any byte above 9 to 128 or more
 	FILL(0x010a010a, X10, X10) // 10 and 1
@@ -132,18 +130,17 @@ TEXT ·followMany(SB), NOSPLIT, $0-32
 	FILL(0x22222222, X13, Y13) // quotes
 	FILL(const_eightDigits, X6, X6)
 	VPBROADCASTB predictor_afterKey(P), Y7
-	VMOVDQU vectorTables_unread(TABLES), Y14
+	VMOVDQU      vectorTables_unread(TABLES), Y14
 
 	PCALIGN $64
-
 nextEdge:
 	NEXT_EDGE
 
 dispatch:
-	CMPL ROLE, $const_roleOmitted
-	JHI  notCell
+	CMPL  ROLE, $const_roleOmitted
+	JHI   notCell
 	TESTL ROLE, ROLE
-	JZ   nextEdge
+	JZ    nextEdge
 
 	// Advancing by the last form, and only checking it, lets the processor run ahead.
 cell:
@@ -241,8 +238,8 @@ text:
 	JZ     longText
 	TZCNTQ AX, REACH
 	CUT(REACH)
-	MIX(Y0)
-	GUESS(otherSize)
+	MIX
+	GUESS
 	SAME_BYTES(DX)
 	NOTQ   CX
 	BZHIQ  SCRATCH, CX, CX
@@ -275,7 +272,7 @@ id:
 	CMPL      ROLE, $const_roleStart
 	JNE       dispatch
 
-	// The lengths of times vary too much to be guessed. DX becomes that of the whole.
+	// The lengths of times vary too much to be guessed. SCRATCH becomes where one ends.
 time:
 	CLASSIFY
 	TZCNTL  BX, CX
@@ -336,6 +333,7 @@ putColumn:
 	MOVQ AX, predictor_columns(P)(ROLE*8)
 	JMP  nextEdge
 
+	// CX walks the input, up to DX.
 longText:
 	MOVQ    run_text(RUN), DX
 	ADDQ    (run_text+8)(RUN), DX
@@ -347,38 +345,39 @@ longText:
 	VPXOR   X2, X2, X2
 
 hashMore:
-	VPXOR Y2, Y0, Y0
-	MIX(Y0)
-	ADDQ  $64, CX
-	XORL  AX, AX
-	CMPQ  CX, DX
-	JHI   hashed
+	VPXOR      Y2, Y0, Y0
+	MIX
+	ADDQ       $64, CX
+	XORL       AX, AX
+	CMPQ       CX, DX
+	JHI        hashed
 	PREFETCHT0 2048(CX)
 	KEY_ENDS(CX)
-	JZ    hashMore
-	TZCNTQ AX, AX
+	JZ         hashMore
+	TZCNTQ     AX, AX
 	CUT(AX)
-	VPXOR Y2, Y0, Y0
-	MIX(Y0)
+	VPXOR      Y2, Y0, Y0
+	MIX
 
 hashed:
 	LEAQ (CX)(AX*1), REACH
 	SUBQ AT, REACH
-	GUESS(otherSize)
+	GUESS
 
+	// R12 walks the input and R11 the guess, and AX bytes are left.
 compare:
-	MOVQ AT, REACH
-	MOVQ DX, TEXTS
+	MOVQ AT, R12
+	MOVQ DX, R11
 	MOVQ SCRATCH, AX
 
 compareMore:
-	VMOVDQU (REACH), Y0
-	VMOVDQU 32(REACH), Y1
-	SAME_BYTES(TEXTS)
+	VMOVDQU (R12), Y0
+	VMOVDQU 32(R12), Y1
+	SAME_BYTES(R11)
 	CMPQ    AX, $64
 	JLS     compareLast
-	ADDQ    $64, REACH
-	ADDQ    $64, TEXTS
+	ADDQ    $64, R12
+	ADDQ    $64, R11
 	SUBQ    $64, AX
 	CMPQ    CX, $-1
 	JEQ     compareMore
@@ -396,10 +395,10 @@ otherSize:
 	MOVL const_textSizeAt(DX), SCRATCH
 	SUBL SCRATCH, REACH
 	JCS  compare
-	MOVL REACH, LASTKEY
+	MOVL REACH, GUESSED(guesses_toKeyEnd)
 	JMP  compare
 
-	// The event has matched. DX becomes the position of the next.
+	// The event has matched. R12 becomes its start, R11 its duration, and DX the position of the next.
 end:
 	VMOVDQU   (AT), Y0
 	VPCMPEQB  (run_separator+literal_words)(RUN), Y0, Y0
@@ -414,11 +413,11 @@ end:
 	MOVQ      edge_ending(EDGE), SCRATCH
 	CMPB      ending_isIrregular(SCRATCH), $0
 	JNE       leave
-	MOVQ      COLUMN(const_roleStart), REACH
-	CMPQ      REACH, (vectorTables_unread+8*(const_roleStart-const_rolePid))(TABLES)
+	MOVQ      COLUMN(const_roleStart), R12
+	CMPQ      R12, (vectorTables_unread+8*(const_roleStart-const_rolePid))(TABLES)
 	JEQ       leave
-	MOVQ      COLUMN(const_roleDuration), TEXTS
-	CMPQ      TEXTS, vectorTables_maxDuration(TABLES)
+	MOVQ      COLUMN(const_roleDuration), R11
+	CMPQ      R11, vectorTables_maxDuration(TABLES)
 	JHI       leave
 	MOVQ      ending_arrowIDEnd(SCRATCH), CX
 	TESTQ     CX, CX
@@ -449,8 +448,8 @@ keep:
 	ADDQ   $1, (run_rows+8)(RUN)
 	IMUL3Q $row__size, BX, BX
 	ADDQ   run_rows(RUN), BX
-	MOVQ   REACH, row_Start(BX)
-	MOVQ   TEXTS, row_Duration(BX)
+	MOVQ   R12, row_Start(BX)
+	MOVQ   R11, row_Duration(BX)
 	MOVL   (predictor_lanes+laneGuess_lane)(CX), CX
 	MOVL   CX, row_Lane(BX)
 	MOVQ   run_cellsKept(RUN), CX

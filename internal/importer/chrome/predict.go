@@ -56,9 +56,10 @@ type edge struct {
 
 // A literal is a short text in a form that can be compared without a call.
 type literal struct {
-	masks, words [edgeSize / 8]uint64 // words is padded with a byte that JSON never has
+	// words is padded with a byte that JSON never has, so text that starts with it is equal in no other byte.
+	masks, words [edgeSize / 8]uint64
 	size         int
-	bits         uint32 // one for each byte
+	bits         uint32 // one for each byte of the text
 }
 
 func literalOf(text []byte) literal {
@@ -124,9 +125,9 @@ const (
 const (
 	noTime     = math.MinInt64
 	notANumber = noTime + 1 // a "dur" that is null, or text
-	spread     = 0x9e3779b1 // a multiplier that mixes bits well
-	longSpread = 0x9e3779b97f4a7c15
-	nameShift  = 11 // so that three names make a context
+	nameShift  = 11         // so that three names make a context
+
+	spread, longSpread = 0x9e3779b1, 0x9e3779b97f4a7c15 // multipliers that mix bits well
 )
 
 // Predictors and windows are reused, since they outweigh the events of a small

@@ -26,7 +26,7 @@ type texts struct {
 	_       [48]byte // to a whole line of the cache
 }
 
-// A textID is a position in texts.arena. No text has the position 0.
+// A textID is a position in texts.arena. No text has the position 0, nor the size that is stored there.
 type textID uint32
 
 const (
@@ -44,8 +44,8 @@ func (t *texts) forget() {
 		clear(t.guesses[:])
 		clear(t.slots)
 	} else {
-		t.arena, t.slots = make([]byte, 1, 4<<10), make([]uint64, 256)
-		binary.LittleEndian.PutUint32(t.arena[textSizeAt:textBytesAt], math.MaxInt32) // so that no text has its size
+		t.arena, t.slots = make([]byte, textBytesAt, 4<<10), make([]uint64, 256)
+		binary.LittleEndian.PutUint32(t.arena[textSizeAt:], math.MaxInt32)
 	}
 	t.arena, t.count = t.arena[:textBytesAt], 0
 }

@@ -62,7 +62,9 @@ func TestVectorCodeReadsValuesAsItsTwinDoes(t *testing.T) {
 		values := []string{"1", "1", "1", "1", "1", "1", `"n"`, `"n"`}
 		var events []string
 		for range 200 {
-			if at := rng.IntN(len(values)); at < 6 {
+			if at := rng.IntN(len(values)); at < 6 && rng.IntN(4) == 0 && len(values[at]) < 20 {
+				values[at] += []string{"0", ".5", "e1"}[rng.IntN(3)] // it starts as the last did
+			} else if at < 6 {
 				values[at] = randomNumber(rng)
 			} else {
 				long[rng.IntN(len(long))] ^= 1
@@ -71,6 +73,7 @@ func TestVectorCodeReadsValuesAsItsTwinDoes(t *testing.T) {
 			events = append(events, fmt.Sprintf(`{"ph":"%c","cat":"ac2g","id":%s,"pid":%s,"tid":%s,"ts":%s,"dur":%s,"args":{"Ev Idx":%s,"b":%s,"c":%s},"name":%s}`,
 				"XXXf"[rng.IntN(4)], values[4], values[0], values[1], values[2], values[3], values[4], values[5], values[6], values[7]))
 		}
-		checkTwinsAgree(t, makeSample(events, layoutStyles["one line"], false).text)
+		style := []string{"one line", "kineto"}[rng.IntN(2)]
+		checkTwinsAgree(t, makeSample(events, layoutStyles[style], false).text)
 	}
 }
