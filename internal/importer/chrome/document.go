@@ -35,7 +35,7 @@ func (d *document) readHead(named bool) error {
 	switch {
 	case !ok:
 		return notTrace(d.offset(), "the file is empty")
-	case c == '{' && startsWithEvent(d.peek(windowSize-lookahead)): // any more would double the window
+	case c == '{' && startsWithEvent(d.peek(windowSize)):
 		d.damage.Add(event.MissingArray, d.offset(), 0)
 		d.head, d.bare, d.loose = append(d.head, "[\n  "...), true, true
 		return nil
