@@ -17,7 +17,8 @@ func contains(name string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
 }
 
-// A searchedName is one in which many parts are sought. It notes its pairs of letters, which rule most out.
+// A searchedName is one in which many parts are sought, each of two letters or more.
+// It notes its pairs of letters, which rule most parts out.
 type searchedName struct {
 	text  string
 	pairs [256]bool
@@ -33,7 +34,6 @@ func searching(text string) (name searchedName) {
 
 func pairAt(text string, at int) byte { return 29*text[at] + text[at+1] }
 
-// mayContain takes a part of two letters or more.
 func (n *searchedName) mayContain(part string) bool { return n.pairs[pairAt(part, len(part)-2)] }
 
 func (n *searchedName) contains(parts ...string) bool {

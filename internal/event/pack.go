@@ -21,9 +21,9 @@ type packer struct {
 // A shapeGroup is a page's events of one shape.
 type shapeGroup struct {
 	storedShape
-	id      int      // its position in the dictionary
-	starts  []uint32 // of each event's cells
-	bundles []bundle
+	position int      // in the dictionary
+	starts   []uint32 // of each event's cells
+	bundles  []bundle
 }
 
 // A bundle is some events of a group whose cells stay in the nearest cache while they are
@@ -56,7 +56,7 @@ func (k *packer) pack(p *packedPage, kinds []Kinds, count int, stretches []stret
 		p.Rows[i].Shape = shapeID(int(k.groupIDs[r.Shape.position()]-1), r.Shape.kind())
 	}
 	for _, g := range k.groups {
-		k.groupIDs[g.id] = 0
+		k.groupIDs[g.position] = 0
 	}
 	k.groups, k.rows = k.groups[:0], k.rows[:0]
 	clear(k.rowSlots[:])
@@ -87,14 +87,14 @@ func (k *packer) findRow(p *Page, r *Row) (uint16, *shapeGroup) {
 	}
 }
 
-func (k *packer) addGroup(p *Page, id int) {
-	if k.groupIDs[id] != 0 {
+func (k *packer) addGroup(p *Page, position int) {
+	if k.groupIDs[position] != 0 {
 		return
 	}
 	k.groups = slices.Grow(k.groups, 1)[:len(k.groups)+1]
 	g := &k.groups[len(k.groups)-1]
-	*g = shapeGroup{storedShape: p.entries.shapes[id], id: id, starts: g.starts[:0], bundles: g.bundles[:0]}
-	k.groupIDs[id] = uint32(len(k.groups))
+	*g = shapeGroup{storedShape: p.entries.shapes[position], position: position, starts: g.starts[:0], bundles: g.bundles[:0]}
+	k.groupIDs[position] = uint32(len(k.groups))
 }
 
 // addRun adds the first event and the next that share its row, and returns how many they are.

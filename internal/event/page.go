@@ -11,10 +11,10 @@ type Row struct {
 	Cells           uint32 // where the event's cells begin in the page
 }
 
-// A ShapeID is a shape's position in a list, above its Kind, which every pass asks of every event.
+// A ShapeID is a shape's position in a list, with its Kind in the lowest bits, since every pass asks for that.
 type ShapeID uint32
 
-const kindBits = 5 // as in Kinds
+const kindBits = 5 // enough for all that fit in Kinds
 
 func shapeID(position int, kind Kind) ShapeID { return ShapeID(position)<<kindBits | ShapeID(kind) }
 

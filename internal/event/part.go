@@ -25,7 +25,9 @@ func (k Kinds) Has(kind Kind) bool { return k>>(kind&31)&1 != 0 }
 
 // blockRows is the number of events for which a Trace notes the kinds. Recorders
 // write like events together, so a search for some kinds can skip most blocks.
-const blockRows, blocksInPage = 64, pageRows / 64
+const blockRows = 64
+
+const blocksInPage = pageRows / blockRows
 
 // EventsOf is Events for those of some kinds.
 func (t *Trace) EventsOf(kinds Kinds) iter.Seq2[int, Event] {

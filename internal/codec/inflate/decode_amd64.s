@@ -107,7 +107,7 @@ distance:
 	MOVQ  OUT, FROM
 	SUBQ  DX, FROM
 	CMPQ  FROM, OUTSTART
-	JLT   leave // COUNT says where, not BITS
+	JLT   leave // at the position that COUNT gives, which has not moved on yet
 	SUBL  CX, COUNT
 	VALUE(AX, R15, BX, CX)
 	MOVQ  OUT, CX

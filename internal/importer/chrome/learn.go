@@ -104,10 +104,6 @@ func (p *predictor) learn(object []byte, omit event.Omissions) bool {
 	if p.trieSize > maxTrieSize {
 		p.root.next, p.trieSize, p.forks = nil, 0, nil
 	}
-	for key := range jsonscan.Members(object, 0) {
-		p.afterKey = object[key.End]
-		break
-	}
 	p.cellRoom = max(p.cellRoom, len(holes))
 	e, from := &p.root, 0
 	for _, h := range holes {

@@ -32,7 +32,7 @@ type run struct {
 //
 //nolint:unused // the assembly uses it
 type guesses struct {
-	form     *integerForm // in tables, so the collector need not see it change
+	form     *integerForm // always in tables, so storing it needs no write barrier
 	toKeyEnd uint32       // how far behind a text the next key ended
 
 	// A pid or tid, with the byte that followed it.
@@ -117,6 +117,7 @@ type vectorTables struct {
 	prefixes  [128]byte
 	factors   [32]uint16 // of a hash
 	continues [256]bool
+	afterKey  [16]byte // by its lower half, a byte that may follow a key
 	unread    [4]int64 // the columns from rolePid on, before an event is read
 
 	// By the count of digits before the point, there are so many sound times from the least on.
@@ -175,6 +176,7 @@ var tables = func() (t vectorTables) {
 		t.factors[i] = uint16(random.Uint64() | 1)
 	}
 	t.continues, t.unread[roleStart-rolePid] = continuesNumber, noTime
+	t.afterKey[' '%16], t.afterKey[':'%16] = ' ', ':'
 	t.spread, t.maxDuration = longSpread, event.MaxDuration
 	return t
 }()

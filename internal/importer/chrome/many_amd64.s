@@ -7,7 +7,7 @@
 // windowPadding and the search for a key stops there. None reaches further than that padding.
 //
 // The time goes by the count of instructions, so it pays to repeat some rather than jump to them.
-// Nothing checks what follows a time or a text: if a number goes on, the next edge does not match.
+// Nothing checks what follows a text: if that is a number and goes on, the next edge does not match.
 
 #define P       DI  // the predictor
 #define RUN     R8
@@ -55,15 +55,24 @@
 	VPACKUSDW  X0, X0, X0  \
 	VPMADDWD   X12, X0, X0
 
-// KEY_ENDS puts 64 bytes in Y0 and Y1, and in AX a bit for each that follows a key's closing quote.
+// IF_CONTINUES jumps if a byte would make a number longer. It changes BX.
+#define IF_CONTINUES(byte, label) \
+	MOVBLZX byte, BX                                 \
+	CMPB    vectorTables_continues(TABLES)(BX*1), $0 \
+	JNE     label
+
+// KEY_ENDS puts 64 bytes in Y0 and Y1, and in AX a bit for each colon or space behind a quote.
+// One within a text only makes the guess worse.
 #define KEY_ENDS(from) \
 	VMOVDQU   (from), Y0        \
 	VMOVDQU   32(from), Y1      \
 	VPCMPEQB  -1(from), Y13, Y3 \
 	VPCMPEQB  31(from), Y13, Y4 \
-	VPCMPEQB  Y0, Y7, Y5        \
+	VPSHUFB   Y0, Y7, Y5        \
+	VPCMPEQB  Y0, Y5, Y5        \
 	VPAND     Y3, Y5, Y3        \
-	VPCMPEQB  Y1, Y7, Y5        \
+	VPSHUFB   Y1, Y7, Y5        \
+	VPCMPEQB  Y1, Y5, Y5        \
 	VPAND     Y4, Y5, Y4        \
 	VPMOVMSKB Y3, AX            \
 	VPMOVMSKB Y4, BX            \
@@ -113,15 +122,15 @@
 
 // func followMany(p *predictor, r *run, from *edge) (last *edge)
 TEXT ·followMany(SB), NOSPLIT, $0-32
-	MOVQ         p+0(FP), P
-	MOVQ         r+8(FP), RUN
-	MOVQ         from+16(FP), EDGE
-	MOVQ         run_text(RUN), AT
-	ADDQ         run_at(RUN), AT
-	MOVQ         predictor_cells(P), CELLS
-	MOVQ         (predictor_cells+8)(P), AX
-	LEAQ         (CELLS)(AX*8), CELLS
-	LEAQ         ·tables(SB), TABLES
+	MOVQ p+0(FP), P
+	MOVQ r+8(FP), RUN
+	MOVQ from+16(FP), EDGE
+	MOVQ run_text(RUN), AT
+	ADDQ run_at(RUN), AT
+	MOVQ predictor_cells(P), CELLS
+	MOVQ (predictor_cells+8)(P), AX
+	LEAQ (CELLS)(AX*8), CELLS
+	LEAQ ·tables(SB), TABLES
 	FILL(0xd0d0d0d0, X8, Y8)   // takes '0' to 0
 	FILL(0x76767676, X9, Y9)   // takes any byte above 9 to 128 or more
 	FILL(0x010a010a, X10, X10) // 10 and 1
@@ -129,8 +138,8 @@ TEXT ·followMany(SB), NOSPLIT, $0-32
 	FILL(0x00012710, X12, X12) // 10,000 and 1
 	FILL(0x22222222, X13, Y13) // quotes
 	FILL(const_eightDigits, X6, X6)
-	VPBROADCASTB predictor_afterKey(P), Y7
-	VMOVDQU      vectorTables_unread(TABLES), Y14
+	VBROADCASTI128 vectorTables_afterKey(TABLES), Y7
+	VMOVDQU        vectorTables_unread(TABLES), Y14
 
 	PCALIGN $64
 nextEdge:
@@ -204,9 +213,7 @@ otherForm:
 	TZCNTL  BX, AX
 	CMPL    AX, $16
 	JHI     value
-	MOVBLZX (AT)(AX*1), BX
-	CMPB    vectorTables_continues(TABLES)(BX*1), $0
-	JNE     value
+	IF_CONTINUES((AT)(AX*1), value)
 	LEAL    -1(AX), BX
 	CMPL    CX, $1
 	SBBL    CX, CX
@@ -309,6 +316,7 @@ time:
 	LEAQ    (AX)(CX*2), AX
 
 putTime:
+	IF_CONTINUES((SCRATCH), leave)
 	MOVQ SCRATCH, AT
 	MOVQ AX, predictor_columns(P)(ROLE*8)
 	NEXT_EDGE

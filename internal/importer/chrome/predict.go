@@ -28,7 +28,6 @@ type predictor struct {
 	trieSize      int
 	forks         []*edge // those after which several edges can follow
 	recentNames   uint32  // a hash of the last few names: the context of the next
-	afterKey      byte    // what follows the closing quote of a key: a colon, or white space
 	knownLanes    map[laneCells]uint32
 
 	// The event being read.
@@ -56,7 +55,7 @@ type edge struct {
 
 // A literal is a short text in a form that can be compared without a call.
 type literal struct {
-	// words is padded with a byte that JSON never has, so text that starts with it is equal in no other byte.
+	// words is padded with 0x01, which JSON never has, so a vector compare that matches gives exactly bits.
 	masks, words [edgeSize / 8]uint64
 	size         int
 	bits         uint32 // one for each byte of the text

@@ -26,7 +26,7 @@ type texts struct {
 	_       [48]byte // to a whole line of the cache
 }
 
-// A textID is a position in texts.arena. No text has the position 0, nor the size that is stored there.
+// A textID is a position in texts.arena. No text has the position 0.
 type textID uint32
 
 const (
@@ -45,7 +45,7 @@ func (t *texts) forget() {
 		clear(t.slots)
 	} else {
 		t.arena, t.slots = make([]byte, textBytesAt, 4<<10), make([]uint64, 256)
-		binary.LittleEndian.PutUint32(t.arena[textSizeAt:], math.MaxInt32)
+		binary.LittleEndian.PutUint32(t.arena[textSizeAt:], math.MaxInt32) // no text has that size, so an empty guess never matches
 	}
 	t.arena, t.count = t.arena[:textBytesAt], 0
 }
