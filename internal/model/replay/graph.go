@@ -241,11 +241,9 @@ func (g *Graph) loose(from pointID, t, latency int64) edge {
 // sortPoints sets the order. A trace whose clocks or ids are broken can have a
 // cycle; the edge that closes it is dropped.
 func (g *Graph) sortPoints() {
-	g.order = sortPoints(len(g.points), func(s *search, id pointID) pointID {
-		for edges, next := g.edgesOf(id), &s.next[id]; int(*next) < len(edges); *next++ {
-			if from := edges[*next].from; s.state[from] != done {
-				return from
-			}
+	g.order = sortPoints(len(g.points), func(id pointID, n int32) pointID {
+		if p := &g.points[id]; p.first+n < p.end {
+			return g.edges[p.first+n].from
 		}
 		return noPoint
 	}, func(s *search, _ pointID) { g.dropEdge(s.top(), s.next[s.top()]) })

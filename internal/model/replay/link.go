@@ -76,11 +76,9 @@ func (j *Job) sortPoints() {
 	for _, c := range j.calls {
 		isCallEnd[c.done] = true
 	}
-	j.order = sortPoints(len(j.ends), func(s *search, id pointID) pointID {
-		for first, end := j.edgeRange(id); first+s.next[id] < end; s.next[id]++ {
-			if from := j.from[first+s.next[id]]; s.state[from] != done {
-				return from
-			}
+	j.order = sortPoints(len(j.ends), func(id pointID, n int32) pointID {
+		if first, end := j.edgeRange(id); first+n < end {
+			return j.from[first+n]
 		}
 		return noPoint
 	}, func(s *search, from pointID) {

@@ -15,10 +15,10 @@ const (
 	done
 )
 
-// sortPoints returns the order. awaited moves the next edge of the search's top point past those whose
-// starts are done, and gives its start, or noPoint after the last. If that edge closes a
-// cycle, breakCycle is given its start, and must keep the search from taking it again.
-func sortPoints(points int, awaited func(s *search, top pointID) pointID, breakCycle func(s *search, from pointID)) []pointID {
+// sortPoints returns the order. edgeFrom gives the start of a point's nth edge, or
+// noPoint after the last. If the next edge of the search's top point closes a cycle,
+// breakCycle is given that edge's start, and must keep the search from taking it again.
+func sortPoints(points int, edgeFrom func(id pointID, n int32) pointID, breakCycle func(s *search, from pointID)) []pointID {
 	s := &search{state: make([]searchState, points), next: make([]int32, points)}
 	order := make([]pointID, 0, points)
 	for root := range pointID(points) {
@@ -27,14 +27,16 @@ func sortPoints(points int, awaited func(s *search, top pointID) pointID, breakC
 		}
 		for len(s.stack) > 0 {
 			id := s.top()
-			switch from := awaited(s, id); {
+			switch from := edgeFrom(id, s.next[id]); {
 			case from == noPoint:
 				s.pop(done)
 				order = append(order, id)
 			case s.state[from] == unseen:
 				s.push(from)
-			default:
+			case s.state[from] == open:
 				breakCycle(s, from)
+			default:
+				s.next[id]++
 			}
 		}
 	}
