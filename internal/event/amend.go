@@ -21,13 +21,13 @@ func (t *Trace) amend(amendment Amendment, d *Dictionary) {
 		row, shape := w.write(&p.Page, r)
 		key := placedShape{index / pageRows, shape.ID}
 		if _, isPlaced := placed[key]; !isPlaced {
-			placed[key] = shapeID(len(p.entries.shapes), shape.Kind)
+			placed[key] = shapeID(len(p.entries.shapes), shape.ID.Kind())
 			p.entries.shapes = append(p.entries.shapes, d.snapshot().shapes[shape.ID.position()])
 		}
 		row.Shape = placed[key]
 		p.rests[index%pageRows], p.Rows = rest{row: uint16(len(p.Rows))}, append(p.Rows, row)
 		t.pageBytes += int64(rowSize + cellSize*(len(p.Cells)-int(row.Cells)))
-		t.blocks[index/blockRows] |= KindsOf(shape.Kind)
+		t.blocks[index/blockRows] |= KindsOf(shape.ID.Kind())
 	})
 	if w != nil {
 		t.finish(t.meta, d)

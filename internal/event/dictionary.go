@@ -96,8 +96,7 @@ func (d *Dictionary) Lane(lane Lane) uint32 {
 
 // A ShapeRef is the id of a shape, with what an importer needs to know of it.
 type ShapeRef struct {
-	ID   ShapeID
-	Kind Kind
+	ID ShapeID
 	// HasQuirks is set if events of this shape must go through a Normaliser.
 	HasQuirks bool
 }
@@ -111,7 +110,7 @@ func (d *Dictionary) Shape(phase Phase, category string, fields []Field) ShapeRe
 		kind = Runtime // other tools use the word too
 	}
 	id := d.internShape(shape{phase: phase, kind: kind, category: category, fields: fields})
-	return ShapeRef{id, kind, d.snapshot().shapes[id.position()].hasQuirks}
+	return ShapeRef{id, d.snapshot().shapes[id.position()].hasQuirks}
 }
 
 func (d *Dictionary) internShape(s shape) ShapeID {

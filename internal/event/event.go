@@ -23,7 +23,7 @@ func (e Event) nameID() uint32 { return e.row.Name + e.rest.name }
 func (e Event) Phase() Phase { return e.shape().phase }
 
 // Kind returns what the event is.
-func (e Event) Kind() Kind { return e.row.Shape.kind() }
+func (e Event) Kind() Kind { return e.row.Shape.Kind() }
 
 // Category returns the event's "cat" as it is spelled today.
 func (e Event) Category() string { return e.shape().category }

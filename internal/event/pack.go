@@ -53,7 +53,7 @@ func (k *packer) pack(p *packedPage, kinds []Kinds, count int, stretches []stret
 	}
 	p.Rows, p.entries.shapes = slices.Clone(k.rows), k.packCells()
 	for i, r := range p.Rows {
-		p.Rows[i].Shape = shapeID(int(k.groupIDs[r.Shape.position()]-1), r.Shape.kind())
+		p.Rows[i].Shape = shapeID(int(k.groupIDs[r.Shape.position()]-1), r.Shape.Kind())
 	}
 	for _, g := range k.groups {
 		k.groupIDs[g.position] = 0

@@ -19,7 +19,9 @@ const kindBits = 5 // enough for all that fit in Kinds
 func shapeID(position int, kind Kind) ShapeID { return ShapeID(position)<<kindBits | ShapeID(kind) }
 
 func (id ShapeID) position() int { return int(id >> kindBits) }
-func (id ShapeID) kind() Kind    { return Kind(id % (1 << kindBits)) }
+
+// Kind returns that of the events of the shape.
+func (id ShapeID) Kind() Kind { return Kind(id % (1 << kindBits)) }
 
 // A Cell is a stored value: an integer, or the id of a value in the Dictionary.
 // Its lowest two bits are flags, and the rest is the number or the id.

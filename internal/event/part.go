@@ -94,10 +94,8 @@ func (p Part) Events() iter.Seq2[int, Event] {
 				continue
 			}
 			page, first := p.trace.pages[block/blocksInPage], block%blocksInPage*blockRows
-			rests := page.rests[first:min(first+blockRows, len(page.rests))]
-			for i := range rests {
-				row := &page.Rows[rests[i].row]
-				if p.kinds.Has(row.Shape.kind()) && !yield(block*blockRows+i, Event{&page.Page, row, &rests[i], first + i}) {
+			for i, end := first, min(first+blockRows, len(page.rests)); i < end; i++ {
+				if e := page.event(i); p.kinds.Has(e.Kind()) && !yield(block*blockRows+i-first, e) {
 					return
 				}
 			}

@@ -24,7 +24,7 @@ var lags = [3]int{(300 - 155) * lineSize, (300 - 117) * lineSize, (300 - 89) * l
 
 // A Digest is the CRC of all that has been added to it, at first nothing.
 type Digest struct {
-	start uint32          // of what came before the first long text
+	start uint32          // of all that came before the ring was needed
 	ring  *[ringSize]byte // the last bytes of the quotient since
 	at    int             // the oldest of them
 }

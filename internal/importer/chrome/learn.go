@@ -113,7 +113,7 @@ func (p *predictor) learn(object []byte, omit event.Omissions) bool {
 	if e.ending == nil {
 		shape := p.dictionary.Shape(l.phase, l.category, l.fields)
 		// All that is wrong with an allocation is its duration, if it has one.
-		hasQuirks := shape.HasQuirks && (shape.Kind != event.Memory || l.timed)
+		hasQuirks := shape.HasQuirks && (shape.ID.Kind() != event.Memory || l.timed)
 		e.ending = &ending{shape: shape, layout: l, arrowIDEnd: l.arrowIDEnd(omit), isIrregular: l.isIrregular() || hasQuirks}
 		p.trieSize += len(holes)
 	}

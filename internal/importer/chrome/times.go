@@ -25,7 +25,7 @@ func (s *scanner) finishIrregular(out *block, offset int64) {
 		out.damage.Add(event.Untimed, offset, 0)
 		r.Shape, r.Start, r.Duration = s.untimedShape(end), 0, 0
 		return
-	case l.phase == event.Slice && (!l.timed || !hasDuration(r)) && end.shape.Kind != event.Memory:
+	case l.phase == event.Slice && (!l.timed || !hasDuration(r)) && end.shape.ID.Kind() != event.Memory:
 		out.damage.Add(event.NoDuration, offset, 0)
 	case l.phase == event.Begin || l.phase == event.End:
 		out.halves = append(out.halves, half{len(out.Rows) - 1, offset})
